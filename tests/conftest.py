@@ -1,6 +1,8 @@
 """Keeps the tests apart from the user's own caches and settings, and makes them repeatable."""
 
+import importlib.util
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -8,6 +10,8 @@ import pytest
 from hypothesis import settings
 
 from vocabulary import vocabulary_folder
+
+IN_CI = os.environ.get("CI", "").lower() == "true"
 
 settings.register_profile("ctxkit", derandomize=True, deadline=None, database=None)
 # `pytest --hypothesis-profile=long`: new inputs on each run, and many more of them.
@@ -59,24 +63,6 @@ def o200k():
     return tiktoken.get_encoding("o200k_base")
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
-    return _fail_a_skip_in_ci((yield))
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_make_collect_report():
-    return _fail_a_skip_in_ci((yield))
-
-
-def _fail_a_skip_in_ci(report):
-    """CI installs everything, so a skip there is a test that has silently stopped running."""
-    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI", "").lower() == "true":
-        report.outcome = "failed"
-        report.longrepr = f"Nothing may be skipped in CI. {report.longrepr[-1]}"
-    return report
-
-
 @pytest.fixture(scope="session")
 def shop():
     """The sample repository, with all four views and the real model."""
@@ -86,3 +72,49 @@ def shop():
     with ctxkit.open(SHOP) as repo:
         assert not repo.index().warnings
         yield repo
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-extras", action="store_true", help="count every skip as a failure")
+
+
+def missing_needs(item):
+    """List what a test's `needs` markers name and this machine lacks. A path is taken from the project's root."""
+    missing = []
+    for marker in item.iter_markers("needs"):
+        program, path = marker.kwargs.get("program"), marker.kwargs.get("path")
+        missing += [f"the module {name}" for name in marker.args if not importlib.util.find_spec(name)]
+        if program and not shutil.which(program):
+            missing.append(f"the program {program}")
+        if path and not (item.config.rootpath / path).exists():
+            missing.append(path)
+    return missing
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if missing := missing_needs(item):
+            item.add_marker(pytest.mark.skip(f"needs {' and '.join(missing)}; see install_extras in .ci/steps.sh"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and (item.config.getoption("--require-extras") or (IN_CI and not missing_needs(item))):
+        fail_for_skipping(report)
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    report = yield
+    if report.skipped and IN_CI:
+        fail_for_skipping(report)
+    return report
+
+
+def fail_for_skipping(report):
+    """A skip that no later step of CI makes up for is a test that has silently stopped running."""
+    if not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"{report.longrepr[-1]}\nOnly a test marked `needs` may skip, until the extras are there."

@@ -1,4 +1,3 @@
-import importlib.util
 import os
 import subprocess
 import sys
@@ -7,9 +6,8 @@ from pathlib import Path
 import pytest
 
 
+@pytest.mark.needs("sentence_transformers")
 def test_our_folders_do_not_shadow_other_libraries_at_the_repository_root():
-    if importlib.util.find_spec("sentence_transformers") is None:
-        pytest.skip("needs the sentence-transformers extra")
     script = """
 import importlib.metadata
 from sentence_transformers import SentenceTransformer
@@ -26,9 +24,8 @@ else:
     assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.needs("ragas")
 def test_ragas_imports_at_the_repository_root_despite_our_datasets_folder():
-    if importlib.util.find_spec("ragas") is None:
-        pytest.skip("needs the ragas extra")
     script = """
 import ragas
 dataset = ragas.EvaluationDataset([ragas.SingleTurnSample(user_input="Why?")])

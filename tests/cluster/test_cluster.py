@@ -5,7 +5,6 @@ import shutil
 import socket
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import msgspec
@@ -24,7 +23,11 @@ from history import History, files_in
 from indexing import SHOP, modules, python
 from samples import PROJECT, write_files
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux" or not find_spec("ray"), reason="needs Ray, on Linux")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.needs("ray"),
+    pytest.mark.skipif(sys.platform != "linux", reason="needs Linux"),
+]
 
 
 @pytest.fixture(scope="module")

@@ -93,11 +93,30 @@ def _choices(name, values):
     return _line(f"{name} is one of", named=[f"{value}?" for value in values])
 
 
+def _integrations():
+    return sorted(f"ctxkit.integrations.{each.name}" for each in pkgutil.iter_modules(ctxkit.integrations.__path__))
+
+
+def uninstalled_integrations():
+    """The integrations that cannot be described here, because their frameworks are not installed."""
+    uninstalled = []
+    for name in _integrations():
+        try:
+            importlib.import_module(name)
+        except ModuleNotFoundError as error:
+            if error.name.startswith("ctxkit"):
+                raise
+            uninstalled.append(name)
+    return uninstalled
+
+
 def _python():
-    integrations = sorted(
-        f"ctxkit.integrations.{each.name}" for each in pkgutil.iter_modules(ctxkit.integrations.__path__)
-    )
-    for module in map(importlib.import_module, ["ctxkit", "ctxkit.aio", *integrations, "ctxkit_evals"]):
+    unchecked = uninstalled_integrations()
+    for module_name in ["ctxkit", "ctxkit.aio", *_integrations(), "ctxkit_evals"]:
+        if module_name in unchecked:  # Its lines stay as they were pinned.
+            yield from (line for line in pinned() if line.startswith(f"{module_name}."))
+            continue
+        module = importlib.import_module(module_name)
         for name in sorted(getattr(module, "__all__", ())):
             value, path = getattr(module, name), f"{module.__name__}.{name}"
             yield from _class(path, value) if inspect.isclass(value) else [_call(path, value)]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from compatibility.surface import REWRITE, breaks, current, pinned
+from compatibility.surface import REWRITE, breaks, current, pinned, uninstalled_integrations
 
 
 def test_nothing_public_was_removed_or_narrowed():
@@ -14,6 +14,12 @@ def test_every_addition_is_pinned():
     before, now = pinned(), current()
     added = [line for line in now if line not in before]
     assert not added, "\n".join([f"ADDED or changed. If it is worth keeping for ever, run `{REWRITE}`.", *added])
+
+
+@pytest.mark.needs("langchain_core", "llama_index")
+def test_with_the_frameworks_installed_the_integrations_are_checked_too():
+    assert uninstalled_integrations() == []
+    assert set(current()) == set(pinned())
 
 
 @pytest.mark.parametrize(

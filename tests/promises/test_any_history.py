@@ -151,6 +151,7 @@ def answers(repo, may_rebuild):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs fork and SIGKILL")
 def test_after_any_history_an_index_answers_as_a_fresh_one_does(tmp_path):
     template, tally = write_files(tmp_path / "template", FILES), Counter()

@@ -1,5 +1,6 @@
 """The examples of docs/frameworks.md, with the vendors' own clients talking to a scripted model on loopback."""
 
+import importlib
 import json
 import re
 
@@ -51,18 +52,21 @@ class ScriptedModel(QuietHandler):
 
 
 @pytest.mark.parametrize(
-    ("word", "needs"),
-    [("ctxkit.aio", "asyncio"), (".langchain", "langchain_core"), (".llama_index", "llama_index.core")],
+    "word",
+    [
+        "ctxkit.aio",
+        pytest.param(".langchain", marks=pytest.mark.needs("langchain_core")),
+        pytest.param(".llama_index", marks=pytest.mark.needs("llama_index")),
+    ],
 )
-def test_the_examples_find_the_code(word, needs, capsys):
-    pytest.importorskip(needs)
+def test_the_examples_find_the_code(word, capsys):
     run_example(word)
     assert "shop/tax.py" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(("vendor", "client"), [("openai", "OpenAI"), ("anthropic", "Anthropic")])
 def test_the_tool_loops_bring_code_to_the_model(vendor, client):
-    connect = getattr(pytest.importorskip(vendor), client)
+    connect = getattr(importlib.import_module(vendor), client)
     with running(ScriptedModel) as url, connect(base_url=url, api_key="none") as connected:
         answer = run_example(f"ask_{vendor}")[f"ask_{vendor}"](connected, "scripted", "Tax?")
     assert '<file path="shop/tax.py"' in answer

@@ -8,29 +8,36 @@ import pytest
 import ctxkit
 from samples import NO_VECTORS, SHOP, write_files
 
-pytest.importorskip("langchain_core")
-pytest.importorskip("llama_index.core")
-
-from llama_index.core.schema import MetadataMode
-
-from ctxkit.integrations import langchain, llama_index
+needs_langchain = pytest.mark.needs("langchain_core")
+needs_llama_index = pytest.mark.needs("llama_index")
 
 QUERY = "How is the tax on a cart rounded?"
 
 
 def through_langchain(repo, query, is_async, **options):
+    from ctxkit.integrations import langchain
+
     retriever = langchain.CtxkitRetriever(repo=repo, **options)
     found = asyncio.run(retriever.ainvoke(query)) if is_async else retriever.invoke(query)
     return [(document.page_content, document.metadata) for document in found]
 
 
 def through_llama_index(repo, query, is_async, **options):
+    from llama_index.core.schema import MetadataMode
+
+    from ctxkit.integrations import llama_index
+
     retriever = llama_index.CtxkitRetriever(repo, **options)
     found = asyncio.run(retriever.aretrieve(query)) if is_async else retriever.retrieve(query)
     return [(hit.node.get_content(MetadataMode.LLM), hit.metadata) for hit in found]
 
 
-@pytest.fixture(params=[through_langchain, through_llama_index])
+@pytest.fixture(
+    params=[
+        pytest.param(through_langchain, marks=needs_langchain),
+        pytest.param(through_llama_index, marks=needs_llama_index),
+    ]
+)
 def retrieve(request, monkeypatch):
     for name in ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING_V2"):
         monkeypatch.setenv(name, "false")
@@ -85,7 +92,10 @@ def test_a_path_or_a_misspelt_option_is_refused(retrieve, shop):
         retrieve(shop, QUERY, False, budjet=1)
 
 
+@needs_langchain
 def test_a_langchain_call_can_set_its_own_budget(shop):
+    from ctxkit.integrations import langchain
+
     retriever = langchain.CtxkitRetriever(repo=shop, budget=3000)
     assert asyncio.run(retriever.ainvoke(QUERY, budget=200)) == retriever.invoke(QUERY, budget=200)
     assert len(retriever.invoke(QUERY, budget=200)) < len(retriever.invoke(QUERY))

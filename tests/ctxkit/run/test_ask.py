@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 
 import pytest
 
@@ -109,9 +108,9 @@ def test_times_ratios_and_addresses_are_not_citations(shop):
     assert check_citations(answer, [], shop) == (Citation("a.py", 2, 2, False),)
 
 
+@pytest.mark.slow
+@pytest.mark.needs(program="llama-server")
 def test_a_real_model_answers_from_the_code_and_its_server_takes_a_tool_result(tmp_path, capsys):
-    if not shutil.which("llama-server"):
-        pytest.skip("needs llama.cpp's llama-server on the PATH")
     write_files(root := tmp_path / "repo", {"settings.toml": "gateway_timeout_seconds = 47\n"})
     (config := tmp_path / "config.toml").write_text('[embeddings]\nbackend = "none"\n')
     command = ["ask", "What is gateway_timeout_seconds set to?", "--repo", str(root), "--config", str(config)]

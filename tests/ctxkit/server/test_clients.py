@@ -8,16 +8,10 @@ import pytest
 import requests
 
 from ctxkit.cli.program import main
-from mcp_clients import (
-    INSTALL_TYPESCRIPT,
-    has_typescript_client,
-    http_server,
-    python_client,
-    serving,
-    typescript_client,
-)
+from mcp_clients import http_server, python_client, serving, typescript_client
 from samples import SHOP, write_files
 
+NEEDS_TYPESCRIPT = pytest.mark.needs(program="node", path="tests/typescript/node_modules")
 BODY = "tax += line.price.scaled(line.quantity)"
 HELLO = {
     "jsonrpc": "2.0",
@@ -51,10 +45,8 @@ def status_of(url, **headers):
 
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])
-@pytest.mark.parametrize("connect", [python_client, typescript_client])
+@pytest.mark.parametrize("connect", [python_client, pytest.param(typescript_client, marks=NEEDS_TYPESCRIPT)])
 def test_an_official_client_drives_every_tool(project, url, o200k, connect, transport):
-    if connect is typescript_client and not has_typescript_client():
-        pytest.skip(INSTALL_TYPESCRIPT)
     calls = [
         ("pack", {"query": "compute_tax"}, BODY),
         ("search", {"query": "compute_tax"}, "shop/tax.py:"),

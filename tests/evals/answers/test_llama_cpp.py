@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import pytest
 
@@ -8,11 +7,11 @@ from ctxkit_evals import Fact, Task
 from samples import SHOP
 from small_model import llama_server
 
+pytestmark = [pytest.mark.slow, pytest.mark.needs(program="llama-server")]
+
 
 @pytest.fixture(scope="module")
 def url():
-    if not shutil.which("llama-server"):
-        pytest.skip("needs llama.cpp's llama-server on the PATH")
     with llama_server(window=512) as url:
         yield url
 

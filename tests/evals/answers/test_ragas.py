@@ -1,4 +1,3 @@
-import importlib.util
 import json
 import os
 import subprocess
@@ -12,7 +11,7 @@ from ctxkit_evals.ragas_metrics import require_ragas
 from fake_chat import serve_chat
 from samples import SHOP
 
-needs_ragas = pytest.mark.skipif(importlib.util.find_spec("ragas") is None, reason="needs the ragas extra")
+needs_ragas = pytest.mark.needs("ragas")
 
 # Stops every connection before it is made, and says so: ragas would swallow the error.
 WITHOUT_A_NETWORK = """

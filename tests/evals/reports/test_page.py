@@ -9,14 +9,17 @@ from playwright.sync_api import expect, sync_playwright
 from ctxkit_evals.reports import packs, write_reports
 
 MARKUP = '</script><!--<b id="made">$name & "x"</b>'
+BROWSER = next(filter(shutil.which, ["chromium", "chromium-browser", "google-chrome"]), "chromium")
+
+pytestmark = pytest.mark.needs(program=BROWSER)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not on PATH.")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+        yield playwright.chromium.launch(
+            executable_path=shutil.which(BROWSER), args=["--disable-gpu", "--disable-quic"]
+        )
 
 
 @pytest.fixture

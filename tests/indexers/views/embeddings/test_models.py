@@ -1,4 +1,3 @@
-import importlib.util
 import json
 import os
 import shutil
@@ -17,7 +16,7 @@ from ctxkit_indexers.views.embeddings.models import ModelUnavailable, load_embed
 from loopback import serve
 
 TEXTS = ["def read_file(path): open a file and return its text", "class Socket: connect to a server", "", "漢字 " * 40]
-needs_torch = pytest.mark.skipif(not importlib.util.find_spec("sentence_transformers"), reason="needs the extra")
+needs_torch = pytest.mark.needs("sentence_transformers")
 
 
 @pytest.fixture(scope="module", params=["onnx", pytest.param("sentence-transformers", marks=needs_torch)])
