@@ -57,7 +57,9 @@ def archive(url, tmp_path, monkeypatch):
     return write_archive(served / "shop-1.0.0.tar.gz", FILES)
 
 
-@pytest.mark.parametrize("name", ["pypi:shop==1.0.0", "npm:shop@1.0.0"])
+@pytest.mark.parametrize(
+    "name", ["pypi:shop==1.0.0", pytest.param("npm:shop@1.0.0", marks=pytest.mark.needs(program="npm"))]
+)
 def test_a_release_is_fetched_once(archive, name):
     corpus = f"{name}#sha256={hashlib.sha256(archive.read_bytes()).hexdigest()}"
     root = Workspace().root_of(corpus)
