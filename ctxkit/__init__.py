@@ -8,17 +8,17 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from ctxkit.agent.guard import Guard
+    from ctxkit.agent.limits import Stop
+    from ctxkit.api.repository import Repository, open
+    from ctxkit.api.session import Session
+    from ctxkit.api.tools import Tools
     from ctxkit.memory.api import Memory
     from ctxkit.memory.records import MemoryRecord
     from ctxkit.plugins import Embedder, Ranker, Retriever, Tokenizer
     from ctxkit.records import Hit, Hits, Pack, Span, Status
-    from ctxkit.repository import Repository, open
-    from ctxkit.run.guard import Guard
-    from ctxkit.run.stops import Stop
-    from ctxkit.sessions.session import Session
-    from ctxkit.skills.guidance import Guidance
-    from ctxkit.tools import Tools
     from ctxkit.window import Window
+    from ctxkit.window.guidance import Guidance
     from ctxkit_indexers.errors import CtxkitError, UsageError
 
 __all__ = [
@@ -51,13 +51,13 @@ _HOMES = {
     "ctxkit.memory.records": ("MemoryRecord",),
     "ctxkit.plugins": ("Embedder", "Ranker", "Retriever", "Tokenizer"),
     "ctxkit.records": ("Hit", "Hits", "Pack", "Span", "Status"),
-    "ctxkit.repository": ("Repository", "open"),
-    "ctxkit.skills.guidance": ("Guidance",),
-    "ctxkit.run.guard": ("Guard",),
-    "ctxkit.run.stops": ("Stop",),
-    "ctxkit.tools": ("Tools",),
+    "ctxkit.api.repository": ("Repository", "open"),
+    "ctxkit.window.guidance": ("Guidance",),
+    "ctxkit.agent.guard": ("Guard",),
+    "ctxkit.agent.limits": ("Stop",),
+    "ctxkit.api.tools": ("Tools",),
     "ctxkit.window": ("Window",),
-    "ctxkit.sessions.session": ("Session",),
+    "ctxkit.api.session": ("Session",),
     "ctxkit_indexers.errors": ("CtxkitError", "UsageError"),
 }
 

@@ -13,11 +13,11 @@ from functools import partial, wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from ctxkit import repository
+from ctxkit.api import repository
+from ctxkit.api.repository import Repository
+from ctxkit.api.session import Session
 from ctxkit.arguments import PathName
 from ctxkit.records import Status
-from ctxkit.repository import Repository
-from ctxkit.sessions.session import Session
 from ctxkit_indexers.errors import UsageError
 
 __all__ = ["AsyncRepository", "AsyncSession", "open"]

@@ -1,28 +1,36 @@
 """The flow from a query to a ranking, over one open repository. `Repository` is its public face."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from ctxkit.config.settings import Config, Strategy
+from ctxkit.pack.sources import Sources
 from ctxkit.plugins import Embedder, Ranker, Retriever
-from ctxkit.rank.asked import put_asked_first
-from ctxkit.rank.ranking import Ranking, rank_by_fusion, rank_by_weights
-from ctxkit.rank.supplied import reranked, supplied_scores
-from ctxkit.rank.weights import load_weights
+from ctxkit.rank.ranking import (
+    Ranking,
+    load_weights,
+    put_asked_first,
+    rank_by_fusion,
+    rank_by_weights,
+    reranked,
+    supplied_scores,
+)
+from ctxkit.records import Pack
 from ctxkit.retrieve.candidates import Candidates, choose_candidates, gather_evidence
 from ctxkit.retrieve.query import Query
-from ctxkit.scope import Scope
-from ctxkit.several.joined import SeveralRoots
-from ctxkit.several.members import JoinedRules
-from ctxkit.vectors import VectorKeeper, without_vectors
+from ctxkit.retrieve.scope import Scope
+from ctxkit.retrieve.vectors import VectorKeeper, without_vectors
 from ctxkit_indexers.arrays import Progress
-from ctxkit_indexers.index import Fresh, Index
-from ctxkit_indexers.processes import Machines
+from ctxkit_indexers.build.index import Fresh, Index
+from ctxkit_indexers.build.workers import Machines
+from ctxkit_indexers.models.embedders import ModelUnavailable
+from ctxkit_indexers.models.tokenizers import Loaded, Tokenizer
 from ctxkit_indexers.source.disk import Disk, OneRoot
+from ctxkit_indexers.source.multi_root import JoinedRules, SeveralRoots
 from ctxkit_indexers.source.records import SourceRules
-from ctxkit_indexers.views.embeddings.models import ModelUnavailable
 
 
 class Engine:
@@ -87,3 +95,46 @@ def _found_nothing_by_name(candidates: Candidates) -> bool:
     return "bm25" in candidates.hits and not any(
         len(hits) for view, hits in candidates.hits.items() if view not in ("embeddings", "imports")
     )
+
+
+# Do work again when a file that it read no longer matches the index.
+
+_ATTEMPTS = 3
+"""A file that is still changing after so many looks is given up on."""
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    """What one attempt works from."""
+
+    fresh: Fresh
+    sources: Sources
+    tokenizer: Tokenizer
+    warnings: list[str]
+    """The attempt adds its own."""
+
+
+def attempts(
+    engine: Engine, warnings: list[str], meanwhile: Sequence[Callable[[], object]] = ()
+) -> Iterator[tuple[Fresh, Sources]]:
+    """The files as they are now, and again while one that was read from the last `Sources` had changed."""
+    changed: list[str] = []
+    for _ in range(_ATTEMPTS):
+        fresh = engine.index.refresh(engine.progress, changed, meanwhile)
+        warnings += fresh.warnings
+        yield fresh, (sources := Sources(engine.index.disk.read, fresh.snapshot))
+        if not (changed := sources.changed):
+            return
+
+
+def steadily(
+    engine: Engine, load: Callable[[], Loaded], standing: tuple[str, ...], write: Callable[[Look], Pack]
+) -> tuple[Pack, Fresh]:
+    """The last attempt's reply, with all its warnings after the `standing` ones, and the index that it is from."""
+    of_index: list[str] = []
+    for fresh, sources in attempts(engine, of_index, [load]):
+        tokenizer, of_tokenizer = load()
+        warnings = [*standing, *of_tokenizer, *of_index]
+        pack = write(Look(fresh, sources, tokenizer, warnings))
+    warnings += [f"{path} kept changing while it was read, and was left out. Ask again." for path in sources.changed]
+    return replace(pack, warnings=tuple(dict.fromkeys([*warnings, *pack.warnings]))), fresh

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from ctxkit.records import Hit
-from ctxkit.tokens import Tokenizer
-from ctxkit_indexers.views.embeddings.models import Embedder
+from ctxkit_indexers.models.embedders import Embedder
+from ctxkit_indexers.models.tokenizers import Tokenizer
 
 __all__ = ["Embedder", "Ranker", "Retriever", "Tokenizer"]
 

@@ -8,15 +8,15 @@ def crashing(step):
         import os
         from unittest import mock
 
-        from ctxkit_indexers import workers
-        from ctxkit_indexers.syntax import outline
+        from ctxkit_indexers.build import parsing
+        from ctxkit_indexers.chunking import split
 
-        real = getattr(outline, step)
+        real = getattr(split, step)
 
         def fatal(first, text, *rest):
             return os._exit(139) if "poison_pill" in text else real(first, text, *rest)
 
-        with mock.patch.object(outline, step, fatal):
-            return workers._analyse_batch(batch)
+        with mock.patch.object(split, step, fatal):
+            return parsing._analyse_batch(batch)
 
     return analyse_or_crash

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ctxkit_indexers.index import Index
+from ctxkit_indexers.build.index import Index
+from ctxkit_indexers.build.vectors import VectorIndex
 from ctxkit_indexers.source.records import SourceRules
-from ctxkit_indexers.vector_index import VectorIndex
 from ctxkit_indexers.views.terms import parts_of, words_of
 
 SHOP = {
@@ -97,10 +97,10 @@ def vectors_of(root, embedder, warnings=None):
 
 def record_parsing(monkeypatch):
     """A list that gains the name of each file parsed in this process."""
-    from ctxkit_indexers import workers
+    from ctxkit_indexers.build import parsing
 
-    parsed, analyse = [], workers.analyse
-    monkeypatch.setattr(workers, "analyse", lambda name, data: parsed.append(name) or analyse(name, data))
+    parsed, analyse = [], parsing.analyse
+    monkeypatch.setattr(parsing, "analyse", lambda name, data: parsed.append(name) or analyse(name, data))
     return parsed
 
 

@@ -72,8 +72,8 @@ if __name__ == "__main__":
     import networkx  # noqa: F401
     import scipy.sparse  # noqa: F401
 
-    import ctxkit.repository
-    from ctxkit_indexers.analysis import analyse
+    import ctxkit.api.repository
+    from ctxkit_indexers.chunking.analysis import analyse
 
     analyse("warm.py", b"import os\n")
     for request in map(json.loads, sys.stdin):

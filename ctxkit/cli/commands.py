@@ -2,27 +2,91 @@
 
 import contextlib
 import sys
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ctxkit.cli import options
-from ctxkit.cli.reports import explanation, hits_report, status_report, table
+from ctxkit.cli import terminal
 from ctxkit.cli.terminal import print_json, print_result, print_warnings, query_from
+from ctxkit_indexers.phrases import counted, printable
+
+if TYPE_CHECKING:
+    from ctxkit.records import Hit, Pack, Span, Status
+
+# Results as text for people.
+
+_MOST_LANGUAGES = 8
+
+
+def hits_report(hits: Sequence["Hit"], explain: bool) -> str:
+    rows = [(f"{hit.score:.3f}", _place(hit), hit.kind, hit.name, _why(hit.why) if explain else "") for hit in hits]
+    return table(rows)
+
+
+def explanation(pack: "Pack") -> str:
+    source, files = sum(span.tokens for span in pack.spans), len({span.path for span in pack.spans})
+    lines = [
+        f"{pack.tokens:,} of {pack.budget:,} tokens ({pack.tokenizer}): {counted(len(pack.spans), 'spans')} in "
+        f"{counted(files, 'files')}, and about {max(pack.tokens - source, 0):,} for the frame\n\n"
+    ]
+    rows = [(f"{s.score:.3f}", str(s.tokens), s.form, _place(s), s.name, _why(s.why)) for s in pack.spans]
+    lines.append(table([("score", "tokens", "form", "span", "name", "signals"), *rows]))
+    if pack.near_misses:
+        lines += ["\nNear misses, whose bodies were left out:\n", hits_report(pack.near_misses, explain=True)]
+    return "".join(lines)
+
+
+def status_report(status: "Status") -> str:
+    languages = [f"{language} {files:,}" for language, files in status.languages.items()]
+    if len(languages) > _MOST_LANGUAGES:
+        languages[_MOST_LANGUAGES:] = [f"and {len(languages) - _MOST_LANGUAGES} more"]
+    sizes = f"{counted(status.files, 'files')}, {counted(status.units, 'units')}"
+    reasons = Counter(status.skipped.values()).most_common(4)
+    skipped = f"{len(status.skipped):,}"
+    if reasons:
+        skipped += (
+            f" ({', '.join(f'{reason} {count:,}' for reason, count in reasons)}); `ctxkit status --skipped` lists them"
+        )
+    return table(
+        [
+            ("repository", status.root),
+            ("indexed", f"{sizes}, about {counted(status.tokens, 'tokens')}"),
+            ("languages", ", ".join(languages) or "none"),
+            *status.views.items(),
+            ("coverage", f"{int(100 * status.vector_coverage)}% of the vectors"),
+            ("skipped", skipped),
+        ]
+    )
+
+
+def table(rows: Iterable[Sequence[str]]) -> str:
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [min(max(map(len, column)), 60) for column in zip(*cells, strict=True)]
+    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in cells)
+
+
+def _place(found: "Hit | Span") -> str:
+    return f"{found.path}:{found.start_line}-{found.end_line}"
+
+
+def _why(signals: Mapping[str, float]) -> str:
+    return " ".join(f"{name}={value:.2g}" for name, value in signals.items())
 
 
 @click.command()
 @click.argument("folder", metavar="[DIR]", required=False)
-@options.repo
+@terminal.repo
 @click.option("--ray", metavar="ADDRESS", help="Parse and embed on the Ray cluster whose head is at this HOST:PORT.")
 @click.option("--import", "import_from", metavar="FILE", help="Start from an exported index, and add what differs.")
 @click.option("--export", "export_to", metavar="FILE", help="Write the finished index to a file, for --import.")
-@options.config
-@options.as_json
+@terminal.config
+@terminal.as_json
 def index(folder: str | None, repo: tuple[str, ...], config: str | None, as_json: bool, **arguments: Any) -> None:
     """Build or update a repository's index, with all its vectors."""
     # Ray tells of a lost node on standard output.
-    with options.opened(_named(folder, repo), config) as repository, contextlib.redirect_stdout(sys.stderr):
+    with terminal.opened(_named(folder, repo), config) as repository, contextlib.redirect_stdout(sys.stderr):
         found = repository.index(**arguments)
     print_warnings(found.warnings)
     if as_json:
@@ -33,13 +97,13 @@ def index(folder: str | None, repo: tuple[str, ...], config: str | None, as_json
 
 @click.command()
 @click.argument("query")
-@options.repo
+@terminal.repo
 @click.option("--budget", type=int, metavar="TOKENS", help="The most tokens that the pack may hold. [default: 8000]")
 @click.option("--first", metavar="FILE", multiple=True, help="A file to put first. Can be repeated.")
-@options.include
-@options.exclude
+@terminal.include
+@terminal.exclude
 @click.option("--format", type=click.Choice(["tagged", "markdown"]), help="How files are framed. [default: tagged]")
-@options.strategy
+@terminal.strategy
 @click.option(
     "--tokenizer", metavar="NAME", help="A tiktoken encoding, tokenizer.json, hf:MODEL or bytes. [default: o200k_base]"
 )
@@ -47,14 +111,14 @@ def index(folder: str | None, repo: tuple[str, ...], config: str | None, as_json
 @click.option(
     "--explain", is_flag=True, help="In place of the text, print each span's signals and cost, and the near misses."
 )
-@options.config
-@options.as_json
+@terminal.config
+@terminal.as_json
 def pack(query: str, repo: tuple[str, ...], config: str | None, explain: bool, as_json: bool, **arguments: Any) -> None:
     """Print the code that QUERY needs, within a token budget.
 
     QUERY is a question, a name, a bug report or a log; - reads it from standard input.
     """
-    with options.opened(repo, config) as repository:
+    with terminal.opened(repo, config) as repository:
         packed = repository.pack(query_from(query), **arguments)
     print_warnings(packed.warnings)
     if as_json:
@@ -65,19 +129,19 @@ def pack(query: str, repo: tuple[str, ...], config: str | None, explain: bool, a
 
 @click.command()
 @click.argument("query")
-@options.repo
+@terminal.repo
 @click.option("--limit", type=int, default=10, show_default=True, help="The most hits to list.")
-@options.include
-@options.exclude
-@options.strategy
+@terminal.include
+@terminal.exclude
+@terminal.strategy
 @click.option("--explain", is_flag=True, help="Show each hit's signals.")
-@options.config
-@options.as_json
+@terminal.config
+@terminal.as_json
 def search(
     query: str, repo: tuple[str, ...], config: str | None, explain: bool, as_json: bool, **arguments: Any
 ) -> None:
     """List the definitions and sections that best match QUERY."""
-    with options.opened(repo, config) as repository:
+    with terminal.opened(repo, config) as repository:
         hits = repository.search(query_from(query), **arguments)
     print_warnings(hits.warnings)
     if as_json:
@@ -88,13 +152,13 @@ def search(
 
 @click.command()
 @click.argument("folder", metavar="[DIR]", required=False)
-@options.repo
+@terminal.repo
 @click.option("--skipped", is_flag=True, help="List the files that were left out, with the reasons.")
-@options.config
-@options.as_json
+@terminal.config
+@terminal.as_json
 def status(folder: str | None, repo: tuple[str, ...], skipped: bool, config: str | None, as_json: bool) -> None:
     """Show what the index holds."""
-    with options.opened(_named(folder, repo), config) as repository:
+    with terminal.opened(_named(folder, repo), config) as repository:
         found = repository.status()
     print_warnings(found.warnings)
     if as_json:
@@ -107,3 +171,85 @@ def _named(argument: str | None, option: tuple[str, ...]) -> tuple[str, ...]:
     if argument is not None and option:
         raise click.UsageError("Name the repository once: as DIR or with --repo.")
     return option if argument is None else (argument,)
+
+
+# `symbol`, `outline`, `read`, `imports`, `map` and `diff`.
+
+_budget = click.option("--budget", type=int, metavar="TOKENS", help="The most tokens to print. [default: 8000]")
+
+
+def _command(function: Callable[..., None]) -> click.Command:
+    shared = terminal.repo(_budget(terminal.config(terminal.as_json(function))))
+    return click.command(function.__name__.rstrip("_"))(shared)
+
+
+def _answer(method: str, *arguments: object, repo: Any, config: str | None, as_json: bool, budget: int | None) -> None:
+    from ctxkit.navigate.code import WAS_CUT
+
+    with terminal.opened(repo, config) as repository:
+        reply = getattr(repository, method)(*arguments, budget=budget)
+    print_warnings(warning for warning in reply.warnings if not warning.startswith(WAS_CUT))
+    if as_json:
+        print_json(reply)
+    else:
+        print_result(reply.text)
+
+
+@_command
+@click.argument("name")
+def symbol(name: str, **shared: Any) -> None:
+    """Print where NAME is defined, and the lines that use it.
+
+    NAME is bare or qualified: total, Cart.total or shop/cart.py:total.
+    """
+    _answer("symbol", name, **shared)
+
+
+@_command
+@click.argument("path", default=".")
+def outline(path: str, **shared: Any) -> None:
+    """Print the signatures in a file or folder."""
+    _answer("outline", path, **shared)
+
+
+@_command
+@click.argument("path")
+@click.argument("start", type=int, default=1)
+@click.argument("end", type=int, required=False)
+def read(path: str, start: int, end: int | None, **shared: Any) -> None:
+    """Print a file's lines from START to END."""
+    _answer("read", path, start, end, **shared)
+
+
+@_command
+@click.argument("path")
+def imports(path: str, **shared: Any) -> None:
+    """List what a file imports, and what imports it."""
+    _answer("imports", path, **shared)
+
+
+@_command
+@click.argument("topic", required=False)
+def map_(topic: str | None, **shared: Any) -> None:
+    """Print a map of the repository, or of the part around TOPIC."""
+    _answer("map", topic, **shared)
+
+
+@_command
+@click.argument("range", required=False)
+def diff(range: str | None, **shared: Any) -> None:
+    """Print what changed, with its callers, tests and callees.
+
+    RANGE is A..B, A...B or a revision to compare the working tree with; - reads a unified diff from standard input.
+    Without it, the working tree is compared with HEAD.
+    """
+    if range == "-":
+        from ctxkit.api.repository import LONGEST_DIFF
+
+        range = sys.stdin.buffer.read(4 * LONGEST_DIFF + 4).decode(errors="replace")
+        if "\n" not in range.strip() and len(range) <= LONGEST_DIFF:
+            raise click.UsageError("Standard input holds no diff. Pipe in what `git diff` prints.")
+    _answer("diff", range, **shared)
+
+
+COMMANDS = (symbol, outline, read, imports, map_, diff)

@@ -1,22 +1,78 @@
 """`ctxkit memory`."""
 
 import contextlib
+import dataclasses
 import functools
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from ctxkit.cli import options
-from ctxkit.cli.memory_reports import Result, of_history, of_record, of_saved, of_transfer
+from ctxkit.cli import terminal
 from ctxkit.cli.terminal import print_json, print_result, print_warnings, query_from
-from ctxkit.phrases import printable
+from ctxkit_indexers.phrases import printable
 
 if TYPE_CHECKING:
+    from ctxkit.memory.anchors import Checked
     from ctxkit.memory.api import Memory
+    from ctxkit.memory.records import MemoryRecord, Saved, Transfer, Version
+
+# The results of `ctxkit memory`, as text and as JSON.
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Result:
+    text: str
+    fields: Mapping[str, object]
+    warnings: Sequence[str] = ()
+
+
+def of_record(record: "MemoryRecord") -> dict[str, Any]:
+    import msgspec
+
+    fields = msgspec.to_builtins(dataclasses.replace(record, anchors=()))
+    return {**fields, "anchors": list(map(_of_anchor, record.anchors))}
+
+
+def of_saved(saved: "Saved") -> Result:
+    from ctxkit.memory import disclosure
+
+    record, rivals = saved.record, saved.contradictions
+    text = f"{record.id} {saved.outcome}\n" + "".join(
+        f"  about {each.place}: {each.state}\n" for each in record.anchors
+    )
+    if rivals:
+        text += "It seems to contradict:\n" + "".join(disclosure.line(rival).text for rival in rivals)
+        text += f"Settle it with: ctxkit memory resolve {record.id} supersedes|conflicts|compatible ID\n"
+    fields = {"memory": of_record(record), "outcome": saved.outcome, "contradictions": list(map(of_record, rivals))}
+    return Result(text, fields, saved.warnings)
+
+
+def of_history(record: "MemoryRecord", versions: Sequence["Version"]) -> Result:
+    import msgspec
+
+    lines = [record.id + "".join(f" [{label}]" for label in record.labels)]
+    for each in versions:
+        lines.append(f"version {each.number}, {each.time:%Y-%m-%d %H:%M} UTC{'' if each.trusted else ' [untrusted]'}")
+        lines += [f"  > {line}" for line in f"{each.title}\n{each.text}".strip().split("\n")]
+    listed = [
+        {name: msgspec.to_builtins(getattr(each, name)) for name in each.__struct_fields__ if name != "anchors"}
+        for each in versions
+    ]
+    return Result("\n".join([*lines, ""]), {"memory": of_record(record), "versions": listed})
+
+
+def of_transfer(done: str, transfer: "Transfer") -> Result:
+    text = f"{done}: {transfer.changed} changed, {transfer.forgotten} forgotten.\n"
+    return Result(text, {"changed": transfer.changed, "forgotten": transfer.forgotten}, transfer.warnings)
+
+
+def _of_anchor(checked: "Checked") -> dict[str, object]:
+    return {name: getattr(checked, name) for name in ("state", "path", "symbol", "start_line", "end_line", "saved_as")}
+
 
 _KINDS = click.Choice(["fact", "decision", "procedure", "episode"])
 _SPAN = re.compile(r"(\d{1,5})([hdw])")
@@ -29,8 +85,8 @@ _SCOPE = (
     click.option("--user", metavar="NAME", default="default", show_default=True, help="The user within it."),
     click.option("--session", metavar="NAME", help="The session, for memories of that level."),
     click.option("--store", "path", metavar="FILE", help="The database. [default: memory.sqlite in the data folder]"),
-    options.config,
-    options.as_json,
+    terminal.config,
+    terminal.as_json,
 )
 _level = click.option(
     "--level",
@@ -84,7 +140,7 @@ def _opened(repo: str | None, config: str | None, scope: dict[str, Any]) -> Iter
     if config and not has_code:
         raise click.UsageError("--config needs a repository. Add --repo, or set CTXKIT_CONFIG.")
     with (
-        options.opened(repo, config) if has_code else contextlib.nullcontext() as repository,
+        terminal.opened(repo, config) if has_code else contextlib.nullcontext() as repository,
         Memory(repository, **scope) as memory,
     ):
         yield memory
@@ -200,7 +256,7 @@ def distil(
     memory: "Memory", file: BinaryIO, url: str | None, model: str | None, untrusted: bool, **given: Any
 ) -> Result:
     """Save a finished task as an episode. FILE, or -, holds a JSON list of OpenAI's or Anthropic's messages."""
-    from ctxkit.chat import Chat
+    from ctxkit.agent.chat import Chat
 
     if bool(url) != bool(model):
         raise click.UsageError("Give both --url and --model, or neither.")

@@ -10,12 +10,11 @@ from typing import NoReturn
 
 import click
 
-from ctxkit.cli import memory, navigation
-from ctxkit.cli.ask import ask
+from ctxkit.cli import commands as navigation
+from ctxkit.cli import memory
+from ctxkit.cli.agents import ask, serve, setup
 from ctxkit.cli.commands import index, pack, search, status
-from ctxkit.cli.machine import doctor, download
-from ctxkit.cli.serve import serve
-from ctxkit.cli.setup import setup
+from ctxkit.cli.doctor import doctor, download
 from ctxkit.cli.skills import skills
 from ctxkit.cli.traces import traces
 from ctxkit_indexers.errors import CtxkitError, UsageError

@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ctxkit.cli import options
-from ctxkit.cli.reports import table
+from ctxkit.cli import terminal
+from ctxkit.cli.commands import table
 from ctxkit.cli.terminal import print_json, print_result, print_warnings
 from ctxkit.cli.traces import repo
-from ctxkit.phrases import printable
+from ctxkit_indexers.phrases import printable
 
 if TYPE_CHECKING:
-    from ctxkit.skills.records import Rule, Skill
-    from ctxkit.skills.survey import Survey
+    from ctxkit.window.guidance_checks import Survey
+    from ctxkit.window.guidance_formats import Rule, Skill
 
 folders = click.option("--skills", "folders", metavar="DIR", multiple=True, help="More skills. Can be repeated.")
 
@@ -25,7 +25,7 @@ def skills() -> None:
 @skills.command("list")
 @repo
 @folders
-@options.as_json
+@terminal.as_json
 def list_skills(repo: str, folders: tuple[str, ...], as_json: bool) -> None:
     """List each rule and skill, and when it loads."""
     found = _surveyed(repo, folders)
@@ -48,11 +48,11 @@ def list_skills(repo: str, folders: tuple[str, ...], as_json: bool) -> None:
 @skills.command()
 @repo
 @folders
-@options.as_json
+@terminal.as_json
 @click.pass_context
 def check(context: click.Context, repo: str, folders: tuple[str, ...], as_json: bool) -> None:
     """Find broken front matter, clashes and dead references. Exits with 1 if there are any."""
-    from ctxkit.skills.survey import problems_of
+    from ctxkit.window.guidance_checks import problems_of
 
     found = _surveyed(repo, folders)
     problems = problems_of(found)
@@ -65,8 +65,8 @@ def check(context: click.Context, repo: str, folders: tuple[str, ...], as_json: 
 
 
 def _surveyed(repo: str, folders: tuple[str, ...]) -> "Survey":
-    from ctxkit.skills.guidance import root_of, skill_folders
-    from ctxkit.skills.survey import survey
+    from ctxkit.window.guidance import root_of, skill_folders
+    from ctxkit.window.guidance_checks import survey
 
     root = root_of(repo)
     return survey(root, skill_folders(root, folders))

@@ -1,16 +1,21 @@
 """Standard input, results, warnings and progress bars."""
 
+import contextlib
 import dataclasses
 import errno
 import json
 import sys
 import threading
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ctxkit.phrases import printable
+import ctxkit
+from ctxkit_indexers.phrases import printable
+
+if TYPE_CHECKING:
+    from ctxkit.api.repository import Repository
 
 _LOG_INTERVAL = 10  # seconds between updates where standard error is a file
 
@@ -19,7 +24,7 @@ def query_from(argument: str) -> str:
     if argument != "-":
         return argument
     from ctxkit.retrieve.query import MOST_CHARACTERS
-    from ctxkit_indexers.source.decode import decode
+    from ctxkit_indexers.source.read import decode
 
     data = sys.stdin.buffer.read(4 * MOST_CHARACTERS + 4)
     text = decode("query", data)
@@ -72,3 +77,27 @@ class ProgressBars:
         if self._bar is not None:
             self._bar.close()
         self._stage, self._bar = "", None
+
+
+# Options that several commands share, and the repository that they name.
+
+repo = click.option(
+    "--repo", metavar="DIR|URL", multiple=True, help="A folder or a git URL. Can be repeated. [default: .]"
+)
+config = click.option("--config", metavar="FILE", help="A config file to lay over the others.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+include = click.option("--include", metavar="GLOB", multiple=True, help="Only files that match. Can be repeated.")
+exclude = click.option("--exclude", metavar="GLOB", multiple=True, help="No files that match. Can be repeated.")
+strategy = click.option("--strategy", metavar="NAME", help="A strategy from the config, such as rrf.")
+
+
+@contextlib.contextmanager
+def opened(named: str | Sequence[str] | None, config_file: str | None) -> Iterator["Repository"]:
+    """With no background work: a command leaves nothing running."""
+    with (
+        contextlib.closing(ProgressBars()) as bars,
+        ctxkit.open(
+            "." if named is None or named == () else named, config=config_file, background=False, progress=bars
+        ) as repository,
+    ):
+        yield repository

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from ctxkit.cli import options
-from ctxkit.cli.reports import table
+from ctxkit.cli import terminal
+from ctxkit.cli.commands import table
 from ctxkit.cli.terminal import print_json, print_result, print_warnings
-from ctxkit_indexers.system.paths import real_path
+from ctxkit_indexers.system import real_path
 
 _QUERY_WIDTH = 60
 repo = click.option("--repo", metavar="DIR", default=".", help="The repository. [default: .]")
@@ -21,7 +21,7 @@ def traces() -> None:
 
 @traces.command("list")
 @repo
-@options.as_json
+@terminal.as_json
 def list_traces(repo: str, as_json: bool) -> None:
     """List the traced packs, oldest first."""
     import msgspec

@@ -10,9 +10,9 @@ from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 import msgspec
 from msgspec import Struct, inspect
 
-from ctxkit.phrases import show, suggest
-from ctxkit_indexers import toml
+from ctxkit_indexers import formats
 from ctxkit_indexers.errors import UsageError
+from ctxkit_indexers.phrases import show, suggest
 
 S = TypeVar("S", bound=Struct)
 Keys = tuple[str | int, ...]
@@ -46,7 +46,7 @@ def read_text(path: Path) -> str:
 
 def parse_toml(text: str, source_label: str) -> dict[str, Any]:
     try:
-        data = toml.loads(text)
+        data = formats.loads(text)
         undecoded = _UNDECODED.search(text) and _UNDECODED.search(json.dumps(data, ensure_ascii=False, default=str))
     except ValueError as error:
         raise UsageError(f"{source_label}: not valid TOML: {error}. {_syntax_remedy(text, str(error))}") from None

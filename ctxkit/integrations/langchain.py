@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any
 
+from ctxkit.api.repository import Repository
 from ctxkit.integrations.documents import documents_of
-from ctxkit.repository import Repository
 
 try:
     from langchain_core.documents import Document

@@ -4,8 +4,8 @@ import asyncio
 import hashlib
 from collections.abc import Sequence
 
+from ctxkit.api.repository import Repository
 from ctxkit.integrations.documents import FileDocument, documents_of
-from ctxkit.repository import Repository
 from ctxkit_indexers.errors import UsageError
 
 try:

@@ -10,25 +10,26 @@ from typing import TYPE_CHECKING, Any, Self, get_args
 
 from ctxkit.arguments import PathName, Paths, one_of, texts_of, whole_number
 from ctxkit.config.load import load_config
-from ctxkit.memory import anchors, disclosure, drafts, exchange, files, policy, records
+from ctxkit.memory import anchors, disclosure, drafts, exchange, policy, records
+from ctxkit.memory import exchange as files
 from ctxkit.memory.access import Access
-from ctxkit.memory.cleaning import cleaned_line
 from ctxkit.memory.database import Database
-from ctxkit.memory.recall.ranker import Ranker
+from ctxkit.memory.drafts import cleaned_line
+from ctxkit.memory.exchange import write_skill
+from ctxkit.memory.recall import Ranker
 from ctxkit.memory.records import Kind, MemoryRecord, Saved, Transfer, Verdict, Version
 from ctxkit.memory.scopes import Level, Scope, project_of
-from ctxkit.memory.skill import write_skill
 from ctxkit.memory.store import LIVE
 from ctxkit.pack.request import TokenizerChoice
-from ctxkit.scope import relative_path
-from ctxkit.tokens import load_tokenizer
+from ctxkit.retrieve.scope import relative_path
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.folders import data_folder
+from ctxkit_indexers.models.tokenizers import load_tokenizer
 
 if TYPE_CHECKING:
+    from ctxkit.api.repository import Repository
     from ctxkit.memory.episodes import Model
     from ctxkit.plugins import Embedder
-    from ctxkit.repository import Repository
     from ctxkit.window import Window
 
 _MOST_IN_A_WINDOW = 12

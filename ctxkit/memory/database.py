@@ -8,8 +8,95 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ctxkit.memory import schema
 from ctxkit_indexers.errors import CtxkitError, UsageError
+
+# The store's tables. A database's version is the number of steps that it has been through.
+#
+# A released step is never edited: a change is a new step at the end.
+
+APPLICATION_ID = 0x43544B4D  # "CTKM"
+
+_FIRST = (
+    # An empty user, project or session means all of them. `tick` rises with each change to the scope's memories, and
+    # `removals` with each that is deleted, so a reader's cache can tell what it has missed.
+    """CREATE TABLE scopes (
+        scope INTEGER PRIMARY KEY,
+        tenant TEXT NOT NULL, user TEXT NOT NULL, project TEXT NOT NULL, session TEXT NOT NULL,
+        tick INTEGER NOT NULL DEFAULT 0, removals INTEGER NOT NULL DEFAULT 0,
+        UNIQUE (tenant, user, project, session)
+    )""",
+    # Each memory as its newest version has it. Times are seconds since 1970, and `seen` is when it was last saved.
+    # It can be recalled while `superseded = 0 AND (expires IS NULL OR expires > now)`. A `row` is never used again.
+    """CREATE TABLE memories (
+        row INTEGER PRIMARY KEY AUTOINCREMENT,
+        scope INTEGER NOT NULL REFERENCES scopes, id TEXT NOT NULL, tick INTEGER NOT NULL DEFAULT 0,
+        kind TEXT NOT NULL DEFAULT 'fact', topic TEXT, trusted INTEGER NOT NULL DEFAULT 1,
+        created REAL NOT NULL, seen REAL NOT NULL, expires REAL,
+        superseded INTEGER NOT NULL DEFAULT 0, saves INTEGER NOT NULL DEFAULT 1,
+        gist BLOB NOT NULL DEFAULT x'', title TEXT NOT NULL DEFAULT '', text TEXT NOT NULL,
+        UNIQUE (scope, id)
+    )""",
+    "CREATE INDEX memories_by_tick ON memories (scope, tick)",
+    "CREATE INDEX memories_by_time ON memories (scope, created)",
+    "CREATE INDEX memories_by_gist ON memories (scope, gist)",
+    "CREATE INDEX episodes_by_time ON memories (scope, seen) WHERE kind = 'episode'",
+    "CREATE INDEX memories_by_topic ON memories (scope, topic) WHERE topic IS NOT NULL",
+    # `body` is a `records.Version` as JSON, and `name` its hash. The newest is the last by (number, time, name).
+    """CREATE TABLE versions (
+        row INTEGER NOT NULL REFERENCES memories ON DELETE CASCADE,
+        name TEXT NOT NULL, number INTEGER NOT NULL, time REAL NOT NULL, body BLOB NOT NULL,
+        PRIMARY KEY (row, name)
+    )""",
+    # The files that the newest version's anchors were made in.
+    """CREATE TABLE places (
+        row INTEGER NOT NULL REFERENCES memories ON DELETE CASCADE, path TEXT NOT NULL,
+        PRIMARY KEY (row, path)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX places_by_path ON places (path)",
+    # One verdict for a pair of ids: suspected, supersedes, conflicts or compatible. `scope` is that of `id`.
+    """CREATE TABLE relations (
+        scope INTEGER NOT NULL REFERENCES scopes, id TEXT NOT NULL,
+        other_scope INTEGER NOT NULL REFERENCES scopes, other TEXT NOT NULL,
+        verdict TEXT NOT NULL, number INTEGER NOT NULL, time REAL NOT NULL,
+        PRIMARY KEY (scope, id, other_scope, other)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX relations_by_other ON relations (other_scope, other)",
+    # Ids are random, so they say nothing of what was forgotten. They keep an import from bringing it back.
+    """CREATE TABLE forgotten (
+        scope INTEGER NOT NULL REFERENCES scopes, id TEXT NOT NULL, PRIMARY KEY (scope, id)
+    ) WITHOUT ROWID""",
+    # A row for each deletion whose bytes may still be in the file.
+    "CREATE TABLE unscrubbed (deletion INTEGER PRIMARY KEY AUTOINCREMENT)",
+    """CREATE TABLE vectors (
+        row INTEGER NOT NULL REFERENCES memories ON DELETE CASCADE, model TEXT NOT NULL, vector BLOB NOT NULL,
+        PRIMARY KEY (row, model)
+    )""",
+    """CREATE VIRTUAL TABLE words USING fts5 (
+        title, text, content = memories, content_rowid = row, tokenize = 'porter unicode61 remove_diacritics 2'
+    )""",
+    """CREATE TRIGGER added AFTER INSERT ON memories BEGIN
+        INSERT INTO words (rowid, title, text) VALUES (new.row, new.title, new.text);
+        UPDATE scopes SET tick = tick + 1 WHERE scope = new.scope;
+        UPDATE memories SET tick = (SELECT tick FROM scopes WHERE scope = new.scope) WHERE row = new.row;
+    END""",
+    """CREATE TRIGGER changed AFTER UPDATE OF kind, trusted, created, seen, expires, superseded, saves, title, text
+    ON memories BEGIN
+        UPDATE scopes SET tick = tick + 1 WHERE scope = new.scope;
+        UPDATE memories SET tick = (SELECT tick FROM scopes WHERE scope = new.scope) WHERE row = new.row;
+    END""",
+    """CREATE TRIGGER reworded AFTER UPDATE OF title, text ON memories
+    WHEN old.title != new.title OR old.text != new.text BEGIN
+        INSERT INTO words (words, rowid, title, text) VALUES ('delete', old.row, old.title, old.text);
+        INSERT INTO words (rowid, title, text) VALUES (new.row, new.title, new.text);
+        DELETE FROM vectors WHERE row = old.row;
+    END""",
+    """CREATE TRIGGER removed AFTER DELETE ON memories BEGIN
+        INSERT INTO words (words, rowid, title, text) VALUES ('delete', old.row, old.title, old.text);
+        UPDATE scopes SET tick = tick + 1, removals = removals + 1 WHERE scope = old.scope;
+    END""",
+)
+
+STEPS: tuple[tuple[str, ...], ...] = (_FIRST,)
 
 _WAIT_SECONDS = 60
 
@@ -17,7 +104,7 @@ _WAIT_SECONDS = 60
 class Database:
     """Threads take turns. A transaction begun inside another is part of it."""
 
-    def __init__(self, path: Path, steps: Sequence[Sequence[str]] = schema.STEPS) -> None:
+    def __init__(self, path: Path, steps: Sequence[Sequence[str]] = STEPS) -> None:
         self.path, self._version = path, len(steps)
         self._lock, self._closed = threading.RLock(), False
         with self._explained():
@@ -75,7 +162,7 @@ class Database:
                 for step in steps[self._checked_version() :]:  # Another process may have come first.
                     for statement in step:
                         sql.execute(statement)
-                sql.execute(f"PRAGMA application_id = {schema.APPLICATION_ID}")
+                sql.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 sql.execute(f"PRAGMA user_version = {len(steps)}")
         self._connection.execute("PRAGMA foreign_keys = ON")  # Only now, so that a step may rebuild a table.
         self.scrub()
@@ -95,7 +182,7 @@ class Database:
     def _checked_version(self) -> int:
         sql = self._connection
         version: int = sql.execute("PRAGMA user_version").fetchone()[0]
-        is_ours = sql.execute("PRAGMA application_id").fetchone()[0] == schema.APPLICATION_ID
+        is_ours = sql.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID
         if not is_ours and (version or sql.execute("SELECT 1 FROM sqlite_master").fetchone()):
             raise CtxkitError(f"{self.path} is another program's database. Move it, or set CTXKIT_DATA_DIR.")
         if version > self._version:

@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import partial
 
 from ctxkit.memory.records import MemoryRecord, Version
-from ctxkit.phrases import some_of
+from ctxkit_indexers.phrases import some_of
 
 Count = Callable[[str], int]
 

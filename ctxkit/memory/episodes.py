@@ -7,11 +7,11 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ctxkit.chat import Chat
-from ctxkit.memory.cleaning import cleaned, says_nothing
+from ctxkit.agent.chat import Chat
+from ctxkit.memory.drafts import cleaned, says_nothing
 from ctxkit.window import Window
+from ctxkit.window.conversation import Notes
 from ctxkit.window.messages import Message, blocks_of, calls_of, plain
-from ctxkit.window.notes import Notes
 from ctxkit_indexers.errors import UsageError
 
 Model = Chat | Callable[[str], str]

@@ -8,9 +8,7 @@ import msgspec
 
 from ctxkit.memory import disclosure
 from ctxkit.memory.access import Access
-from ctxkit.memory.anchors.following import likely_paths
-from ctxkit.memory.anchors.records import Anchor, Checked
-from ctxkit.memory.anchors.tree import Tree, on_tree
+from ctxkit.memory.anchors import Anchor, Checked, Tree, likely_paths, on_tree
 from ctxkit.memory.api import Memory
 from ctxkit.memory.records import MemoryRecord
 from ctxkit.memory.store import LIVE, Row
@@ -18,7 +16,7 @@ from ctxkit.records import Pack, Span
 from ctxkit_indexers.errors import UsageError
 
 if TYPE_CHECKING:
-    from ctxkit.repository import Repository
+    from ctxkit.api.repository import Repository
 
 _SHARE = 0.25
 """Of the budget, the most that memories take. They take only what they need."""

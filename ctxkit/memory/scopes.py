@@ -6,10 +6,10 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-from ctxkit.phrases import printable
 from ctxkit_indexers.errors import CtxkitError, UsageError
+from ctxkit_indexers.phrases import printable
 from ctxkit_indexers.source.git import Checkout, GitFailure, checkout_around, checkout_at, real_folder
-from ctxkit_indexers.system.paths import real_path
+from ctxkit_indexers.system import real_path
 
 Level = Literal["tenant", "user", "project", "session"]
 LEVELS: tuple[Level, ...] = get_args(Level)

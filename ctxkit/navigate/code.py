@@ -3,24 +3,88 @@
 import difflib
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from ctxkit.navigate.plan import Shown, Step
+from ctxkit.config.settings import Form
+from ctxkit.pack.frame import Passage
 from ctxkit.pack.sources import Sources
-from ctxkit.phrases import show
-from ctxkit.scope import relative_path, skipped_files
+from ctxkit.retrieve.scope import relative_path, skipped_files
 from ctxkit_indexers.arrays import Bools
+from ctxkit_indexers.build.index import Fresh
+from ctxkit_indexers.chunking.keywords import KEYWORDS
 from ctxkit_indexers.errors import UsageError
-from ctxkit_indexers.index import Fresh
+from ctxkit_indexers.phrases import counted, show, some_of
 from ctxkit_indexers.source import skips
 from ctxkit_indexers.source.records import Role
 from ctxkit_indexers.store.snapshot import Snapshot
-from ctxkit_indexers.syntax.keywords import KEYWORDS
-from ctxkit_indexers.system.paths import leads_out
+from ctxkit_indexers.system import leads_out
+
+# A reply before it is fitted: steps in order of worth, of which the budget buys the first few.
+
+_NAMED_FILES = 4
+
+WAS_CUT = "the reply was cut to"
+"""How the warning starts that repeats a reply's last line, for callers who do not read the text."""
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    """Lines of an indexed file, as they are on disk."""
+
+    file: int
+    start: int
+    end: int
+    form: Form
+    why: str
+    label: str = ""
+    """Written on their marker."""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """What is shown whole or not at all."""
+
+    counts_as: str
+    """A plural noun, for saying what was left out."""
+    path: str = ""
+    shown: Sequence[Shown] = ()
+    note: str = ""
+    """A line of text above the excerpts."""
+    quoted: Passage | None = None
+    """Lines of a diff that are not on disk. They stand before the line `start` of `path`, and are no span."""
+    count: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    heading: str
+    steps: Sequence[Step]
+    left_out: Callable[[Sequence[Step]], str]
+    """From the steps that did not fit to a line that names them and says how to get them."""
+
+
+def summary_then(remedy: str) -> Callable[[Sequence[Step]], str]:
+    def left_out(steps: Sequence[Step]) -> str:
+        counts = Counter[str]()
+        for step in steps:
+            counts[step.counts_as] += step.count
+        paths = list(dict.fromkeys(step.path for step in steps if step.path))
+        where = f" (in {some_of(paths, _NAMED_FILES)})" if paths else ""
+        return f"Left out: {', '.join(counted(count, noun) for noun, count in counts.items())}{where}. {remedy}"
+
+    return left_out
+
+
+def in_turns(queues: Iterable[Sequence[Step]]) -> list[Step]:
+    """The first of each, then the second of each, so that no long queue starves the others."""
+    numbered = [pair for queue in queues for pair in enumerate(queue)]
+    return [step for _, step in sorted(numbered, key=lambda pair: pair[0])]
+
 
 _READING_ORDER = (Role.SOURCE, Role.TEST, Role.EXAMPLE, Role.CONFIG, Role.DOC, Role.VENDORED, Role.DATA)
 _FRONTS = ("__init__", "index", "mod", "lib")
@@ -159,3 +223,18 @@ def _nearest_paths(path: str, paths: Iterable[str]) -> list[str]:
     names = difflib.get_close_matches(path.rpartition("/")[2], by_name, n=2, cutoff=0.8)
     alike = [known for name in names for known in by_name[name]]
     return [known for known in alike if known.endswith("/" + path)][:3] or difflib.get_close_matches(path, alike, 3, 0)
+
+
+# Tests that stand in a source file, as Rust's do.
+
+_TEST_MODULE = re.compile(r"^#\[cfg\((?:all\()?test\b.*\n(?:#.*\n)*mod \w+ \{\r?\n(?:(?!\}).*\n)*+", re.MULTILINE)
+
+
+def inline_tests(code: Code, file: int) -> set[int]:
+    """The units in the file's test modules."""
+    snapshot = code.snapshot
+    if snapshot.entries[file].language != "rust":
+        return set()
+    text, starts = "\n".join(code.lines(file)), snapshot.units.signature_start
+    spans = [[text.count("\n", 0, end) for end in found.span()] for found in _TEST_MODULE.finditer(text)]
+    return {unit for unit in snapshot.files.units_of(file) for above, last in spans if above < starts[unit] <= last}

@@ -4,18 +4,15 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ctxkit.navigate.changes import Change, Edit, Lines
-from ctxkit.navigate.code import Code
-from ctxkit.navigate.patches import changes_of
-from ctxkit.navigate.plan import Plan, Shown, Step, in_turns, summary_then
-from ctxkit.navigate.references import uses_of
-from ctxkit.navigate.revisions import changes_in
+from ctxkit.navigate.changes import Change, Edit, Lines, changes_in, changes_of
+from ctxkit.navigate.code import Code, Plan, Shown, Step, in_turns, summary_then
+from ctxkit.navigate.symbols import uses_of
 from ctxkit.pack.frame import Passage
-from ctxkit.phrases import counted, show
 from ctxkit.retrieve.graph import callees_of
+from ctxkit_indexers.chunking.records import Kind
 from ctxkit_indexers.errors import UsageError
+from ctxkit_indexers.phrases import counted, show
 from ctxkit_indexers.source.records import Role, SourceRules
-from ctxkit_indexers.syntax.records import Kind
 from ctxkit_indexers.views.terms import key_of, words_of
 
 _LIST_SHARE = 0.15
@@ -161,7 +158,7 @@ def _gone(code: Code, change: Change) -> Iterator[tuple[str, int]]:
     """Names that the file defined and nothing defines now. Whatever still uses one is broken."""
     deleted = set(words_of("\n".join(line or "" for edit in change.edits for line in edit.deleted)))
     if deleted:
-        from ctxkit_indexers.syntax.outline import outline
+        from ctxkit_indexers.chunking.split import outline
 
         units = outline(change.path.rpartition("/")[2], textwrap.dedent(change.old_text)).units
         names = dict.fromkeys(name for unit in units if unit.kind <= Kind.VALUES for name in unit.defines)

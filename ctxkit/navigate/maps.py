@@ -8,15 +8,13 @@ import numpy as np
 from ctxkit.config.load import strategy_named
 from ctxkit.config.settings import Config
 from ctxkit.engine import Engine
-from ctxkit.navigate.code import Code
-from ctxkit.navigate.inline_tests import inline_tests
-from ctxkit.navigate.plan import Plan, Step, in_turns
-from ctxkit.phrases import counted, some_of
+from ctxkit.navigate.code import Code, Plan, Step, in_turns, inline_tests
 from ctxkit.retrieve.query import analyse
-from ctxkit.scope import scope_of
+from ctxkit.retrieve.scope import scope_of
 from ctxkit_indexers.arrays import Floats
+from ctxkit_indexers.chunking.records import Kind
+from ctxkit_indexers.phrases import counted, some_of
 from ctxkit_indexers.source.records import Role
-from ctxkit_indexers.syntax.records import Kind
 
 _LEFT_OUT = "Left out: less central definitions. Raise the budget, map a topic, or outline a folder or file."
 _FOLDERS_SHARE = 0.15

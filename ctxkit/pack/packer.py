@@ -1,23 +1,61 @@
 """Fill a budget from a ranking. The finished text is counted whole, and cut until it fits."""
 
 import itertools
+import json
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ctxkit.config.settings import Format, Strategy
-from ctxkit.pack.draft import Detail, Draft, Given, Prices
-from ctxkit.pack.frame import Excerpt, Passage, file_frame, legend, marker_line, render
-from ctxkit.pack.layout import ShownFile, Stretch, excerpt_of, lay_out
-from ctxkit.pack.offers import Offer, offers_for
-from ctxkit.pack.reminder import reminder
+from ctxkit.pack.draft import Detail, Draft, Given, Offer, Prices, offers_for
+from ctxkit.pack.frame import (
+    Excerpt,
+    Passage,
+    ShownFile,
+    Stretch,
+    excerpt_of,
+    file_frame,
+    lay_out,
+    legend,
+    marker_line,
+    render,
+)
 from ctxkit.pack.sources import Sources
 from ctxkit.rank.ranking import Ranking, rounded
 from ctxkit.records import Pack, Span
-from ctxkit.tokens import Tokenizer
 from ctxkit_indexers.arrays import Bools
+from ctxkit_indexers.models.tokenizers import Tokenizer
+
+# Name what a pack leaves out because its reader already has it.
+
+_MOST_NAMED = 12
+_MOST_WITH_NAMES = 5
+_PLAIN_NAME = re.compile(r"[\w$.:]{1,60}")
+_PLAIN_PATH = re.compile(r"[\w./+-]+")
+
+
+def reminder(loaded: Sequence[Span]) -> str:
+    """`loaded` is best first. Signatures are named only if there is no body: they would crowd the list."""
+    if not loaded:
+        return ""
+    spans = [span for span in loaded if span.form == "body"] or loaded
+    by_path: dict[str, list[tuple[int, str]]] = {}
+    for at, span in enumerate(spans[:_MOST_NAMED]):
+        lines = f"{span.start_line}-{span.end_line}" if span.end_line > span.start_line else str(span.start_line)
+        name = f" ({span.name})" if at < _MOST_WITH_NAMES and _PLAIN_NAME.fullmatch(span.name) else ""
+        by_path.setdefault(span.path, []).append((span.start_line, lines + name))
+    rows = [f"{quoted(path)} {', '.join(text for _, text in sorted(places))}\n" for path, places in by_path.items()]
+    more = f"and {len(spans) - _MOST_NAMED} more spans\n" if len(spans) > _MOST_NAMED else ""
+    return "".join(["Also relevant, given earlier and not repeated:\n", *rows, more])
+
+
+def quoted(path: str) -> str:
+    """An odd path cannot pass for a part of the frame."""
+    return path if _PLAIN_PATH.fullmatch(path) else json.dumps(path, ensure_ascii=False).replace("<", "\\u003c")
+
 
 _NEAR_MISSES = 8
 _MAY_FIT = 2.0

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from ctxkit_indexers.analysis import digest_of
-from ctxkit_indexers.source.decode import decode, lines_of
+from ctxkit_indexers.chunking.analysis import digest_of
+from ctxkit_indexers.source.read import decode, lines_of
 from ctxkit_indexers.source.records import Skip
 from ctxkit_indexers.store.snapshot import Snapshot
 

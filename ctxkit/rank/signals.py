@@ -9,8 +9,8 @@ import numpy as np
 
 from ctxkit.retrieve.candidates import Candidates, share_of_best
 from ctxkit_indexers.arrays import Floats, best
+from ctxkit_indexers.chunking.records import Kind
 from ctxkit_indexers.source.records import Role
-from ctxkit_indexers.syntax.records import Kind
 from ctxkit_indexers.views.terms import term_keys, words_of
 
 Signals = dict[str, Floats]

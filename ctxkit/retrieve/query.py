@@ -6,11 +6,141 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from ctxkit.retrieve.frames import Frame, Place, frames_in, places_in
-from ctxkit.retrieve.intent import asking, wanted_role, wants_callers
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.source.records import Role
 from ctxkit_indexers.views.terms import key_of, parts_of, stem_of, term_keys, words_of
+
+# Read stack traces and file paths out of pasted text. Repeats are bounded, so that any text is read in linear time.
+
+_PATH = r"(?P<path>[^\s\"'`()<>\[\],]{1,300}?)"
+_LINE = r"(?P<line>\d{1,7})"
+_NAME = r"(?P<name>[\w$.:<>?!]{1,200})"
+
+_INNERMOST_LAST = (
+    rf'File "(?P<path>[^"\n]{{1,300}})", line {_LINE}(?:, in {_NAME})?',  # Python
+    rf'File "(?P<path>[^"\n]{{1,300}})" in {_NAME}',  # Python web frameworks
+    rf"^(?:File )?{_PATH}:{_LINE}[:,] in {_NAME}",  # pytest, IPython
+    rf"^{_PATH}(?<=\.py) in {_NAME}\(",  # older IPython
+)
+_INNERMOST_FIRST = (
+    rf"\bat (?:async |new )?{_NAME}(?: \[as \w+\])? ?\({_PATH}:{_LINE}(?::\d+)?\)",  # JavaScript, the JVM
+    rf"\bat {_NAME}\([^()\n]{{0,300}}\) in (?P<path>[^\n]{{1,300}}?):line {_LINE}",  # .NET
+    rf"^\s{{0,8}}\d+: {_NAME}\n\s{{1,20}}at {_PATH}:{_LINE}",  # Rust
+    rf"^(?P<name>[\w./()*-]{{1,200}})\([^()\n]{{0,300}}\)\n\s{{1,8}}{_PATH}:{_LINE}",  # Go
+    rf"^\s{{0,8}}(?:from )?{_PATH}:{_LINE}:in [`'](?:block (?:\(\d+ levels\) )?in )?(?:[\w:]+#)?{_NAME}'",  # Ruby
+    rf"^#\d+ {_PATH}\({_LINE}\): (?:[\w\\]+(?:->|::))?{_NAME}\(",  # PHP
+    rf"#\d+ {{1,4}}(?:0x\w+ in )?{_NAME} ?(?:\([^\n]{{0,300}}?\))? (?:at )?{_PATH}:{_LINE}",  # gdb, sanitizers
+    rf"^\s{{1,8}}at {_PATH}:{_LINE}:\d+$",  # anonymous JavaScript
+)
+_FORMATS = [
+    (re.compile(pattern, re.MULTILINE), pattern in _INNERMOST_LAST) for pattern in (*_INNERMOST_LAST, *_INNERMOST_FIRST)
+]
+_MOST_FRAMES = 40
+_MOST_PLACES = 60
+
+_PATH_LIKE = re.compile(r"([\w.@+~/\\-]+)(?:(?::|#L|, line | line )(\d{1,7})(?:-L?(\d{1,7}))?)?")
+_ONE_WORD_FILE = re.compile(r"[A-Z][a-z]+file|[A-Z]{6,}")
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    path: str
+    line: int
+    """0 if the trace gives none."""
+    function: str
+    depth: int
+    """0 for the innermost."""
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Something that may be a path, with the lines that follow it, or zeros."""
+
+    path: str
+    start: int
+    end: int
+
+
+def frames_in(text: str) -> tuple[Frame, ...]:
+    frames: dict[tuple[str, int | str], Frame] = {}
+    for pattern, innermost_last in _FORMATS:
+        matches = [match.groupdict() for match in pattern.finditer(text)]
+        for depth, found in enumerate(matches[::-1] if innermost_last else matches):
+            function = re.split(r"[.:$]", (found.get("name") or "").strip(".:"))[-1]
+            path, line = found["path"].replace("\\", "/"), int(found.get("line") or 0)
+            frames.setdefault((path, line or function), Frame(path, line, function, depth))
+    return tuple(sorted(frames.values(), key=lambda frame: frame.depth)[:_MOST_FRAMES])
+
+
+def places_in(text: str) -> tuple[Place, ...]:
+    places: dict[Place, None] = {}
+    for written, start, end in _PATH_LIKE.findall(text):
+        path = written.rstrip(".").replace("\\", "/")
+        if ("." in path or "/" in path or _ONE_WORD_FILE.fullmatch(path)) and any(map(str.isalpha, path)):
+            places[Place(path, int(start or 0), int(end or start or 0))] = None
+    likeliest_first = sorted(places, key=lambda place: not (place.start or "/" in place.path))
+    return tuple(likeliest_first[:_MOST_PLACES])
+
+
+# What kind of thing a short query asks for.
+
+_LEAD = r"^\W*(?:(?:please|show|find|list|give|get|me|all|the|any|existing|unit|integration)\s+)*"
+_ASKING = r"\b(?:which|what|where\s+(?:is|are)|is\s+there|are\s+there)\s+(?:(?:the|an?|any|unit|integration)\s+)*"
+
+
+def _asks_for(nouns: str, *other_ways: str) -> re.Pattern[str]:
+    """The noun must be what is asked for: "tests for Cart" wants tests, and "tests crash the runner" does not."""
+    about = r"(?:for|of|on|about|that|which|where|covering|using|showing)\b"
+    asking = rf"{_ASKING}(?:{nouns})(?:\s+(?:{about}|(?:cover|check|exercise|verif|say|explain|describ|show|set))|\W*$)"
+    ways = [rf"{_LEAD}(?:{nouns})(?:\s+{about}|:)", asking, rf"^(?:\S+\s+){{0,3}}(?:{nouns})\W*$", *other_ways]
+    return re.compile("|".join(ways), re.IGNORECASE)
+
+
+_ROLES = {
+    Role.TEST: _asks_for(
+        r"tests?|specs?|test\s+cases?",
+        r"^(?:how|where|is|are)\b.*\btested\b",
+        r"\b(?:write|add)\s+(?:an?\s+)?(?:unit\s+)?tests?\s+(?:for|that)\b",
+    ),
+    Role.DOC: _asks_for(
+        r"docs?|documentation|guide|tutorial|manual|readme|changelog|release\s+notes",
+        r"^(?:how|where|is|are)\b.*\bdocumented\b",
+        r"\b(?:do|does|in|to)\s+the\s+(?:docs|documentation|readme|guide|manual|changelog)\b",
+    ),
+    Role.CONFIG: _asks_for(
+        r"config|configuration|ci\s+(?:job|workflow)s?",
+        r"\b(?:config|configuration)\s+(?:key|entry)\b",
+        r"^(?:how|where|what|which)\b.*\b(?:configured|pinned|in\s+ci)\b",
+    ),
+    Role.EXAMPLE: _asks_for(r"examples?|samples?|demos?"),
+}
+_CALLERS = re.compile(
+    r"\b(?:who|what|which\s+\w+)\s+(?:\w+\s+)?(?:calls?|uses?|invokes?|references?|raises?|throws?)\b"
+    r"|\b(?:callers?|usages?|call\s+sites?|references)\s+(?:of|to|for)\b|^\W*uses\s+of\b"
+    r"|\bwhere\b.*\b(?:called|used|invoked|referenced|raised|thrown)\b",
+    re.IGNORECASE,
+)
+_QUESTION = re.compile(
+    r"^\W*(?:where|how|what|which|who|when|is|are|does|do|can|show|find|list|explain)\b|\?", re.IGNORECASE
+)
+_MOST_WORDS_OF_A_LOOKUP = 2
+
+
+def asking(title: str) -> float:
+    """1 for a question or a look-up, 0 for a change to make. "Why ...?" asks about a fault, so it is half of each."""
+    if re.search(r"\bwhy\b", title, re.IGNORECASE):
+        return 0.5
+    is_lookup = len(title.split()) <= _MOST_WORDS_OF_A_LOOKUP or wanted_role(title) != Role.SOURCE
+    return float(is_lookup or wants_callers(title) or bool(_QUESTION.search(title)))
+
+
+def wanted_role(title: str) -> Role:
+    return next((role for role, pattern in _ROLES.items() if pattern.search(title)), Role.SOURCE)
+
+
+def wants_callers(title: str) -> bool:
+    return bool(_CALLERS.search(title))
+
 
 MOST_CHARACTERS = 4_000_000
 _READ_CHARACTERS = 48_000

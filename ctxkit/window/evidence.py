@@ -1,11 +1,16 @@
 """Everything that was ever added, uncut, to be read back by handle or found by its words."""
 
+import heapq
+import itertools
 import math
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from ctxkit.window.counting import Count
+from ctxkit.window.files import Files
 from ctxkit.window.messages import Kind, Message, blocks_of
 
 _WORD = re.compile(r"[^\W\d]\w{2,}")
@@ -95,3 +100,149 @@ class Evidence:
                 for word in words:
                     self._places[word].append(place)
             self._words.append(seen)
+
+
+# Choose lines of the evidence that is out of sight: for a summary, or because the newest turn is about them.
+
+_MARGIN = re.compile(r"^(?:([^\s:]+\.\w+):\d+:|[ \t]*\d+(?:\t|: |→| ?\| ))?[ \t]*(.*)", re.MULTILINE)
+"""What grep and readers put before a line, and its indentation: a third of a listing's tokens."""
+_FAILURE = re.compile(r"(?:Error|Exception|error|ERROR|fatal|panic)(?:\[\w+\])?: |FAIL|^E  ")
+_DECLARATION = re.compile(r"(?:\w+ ){0,2}(?:def|class|func|fn|function|interface|struct|enum|type|trait|module) ")
+_WORTH = {"user": 8.0, "assistant": 2.0, "error": 4.0, "declaration": 2.0, "other": 1.0}
+_SHORTEST = 20
+"""A shorter line of output, such as `else:`, says little without its neighbours."""
+_YOUNG = 10
+"""In messages. A line's worth falls with this plus its age."""
+_LEAST_SCORE = 0.45
+"""One word in a handful of passages, or several commoner ones."""
+_NEAR_THE_BEST = 0.5
+_MOST_PASSAGES = 10
+_SAME_REQUEST = 0.6
+_BESIDE = 4
+
+
+class Line(NamedTuple):
+    entry: int
+    position: int
+    text: str
+    path: str = ""
+    """Of a search's match."""
+
+
+def bare(text: str) -> list[str]:
+    return [line for _, line in _MARGIN.findall(text)]
+
+
+class Excerpts:
+    def __init__(self, evidence: Evidence, files: Files) -> None:
+        self._evidence, self._files = evidence, files
+        self._ranked: dict[int, list[tuple[float, Line]]] = {}
+
+    def telling(self, numbers: Iterable[int]) -> Iterator[Line]:
+        """The lines by which these entries would be remembered, best first."""
+        now = len(self._evidence.entries)
+
+        def weighed(number: int) -> Iterator[tuple[float, Line]]:
+            age = _YOUNG + now - number
+            yield -_best_worth(self._evidence.entries[number]) / age, Line(number, -1, "")  # Puts off reading it.
+            for worth, line in self._still_true(number):
+                yield -worth / age, line
+
+        return (line for _, line in heapq.merge(*map(weighed, numbers)) if line.text)
+
+    def matching(self, query: set[str], in_sight: Collection[int]) -> Iterator[Line]:
+        """The passages that share rare words with the query, best first."""
+        least, evidence = _LEAST_SCORE, self._evidence
+        unseen = (found for found in evidence.search(query) if found[1] not in in_sight)
+        for score, number, start in itertools.islice(unseen, _MOST_PASSAGES):
+            if score < least:
+                return
+            least = max(least, score * _NEAR_THE_BEST)
+            yield from sorted(
+                line for _, line in self._still_true(number) if 0 <= line.position - start < PASSAGE_LINES
+            )
+
+    def earlier_work(self, current: int) -> list[int]:
+        """What followed the earlier requests that the current one takes up again."""
+        entries, words = self._evidence.entries, self._evidence.words
+        requests = [entry.number for entry in entries if entry.kind == "user"]
+        uses = Counter(word for number in requests[:-1] for word in words(number))
+
+        def weight(some: set[str]) -> float:
+            return math.fsum(math.log(len(requests) / uses[word]) ** 2 for word in some)
+
+        return [
+            number
+            for start, end in itertools.pairwise(requests)
+            if weight(words(start) & words(current)) > _SAME_REQUEST * weight(words(start))
+            for number in range(start + 1, end)
+        ]
+
+    def quote(self, lines: Iterable[Line], visible: set[str], budget: int, count: Count) -> str:
+        """As many as fit, in their old order, under their handles. No line is shown twice."""
+        chosen: list[Line] = []
+        seen, headed, entries = set(visible), set[tuple[int, str]](), self._evidence.entries
+
+        def heading(number: int, path: str) -> str:
+            return f"{path}:" if path else f"[{entries[number].handle} {entries[number].label}]"
+
+        for line in lines:
+            if line.text in seen:
+                continue
+            budget -= count(f"{line.text}\n")
+            if (line.entry, line.path) not in headed:
+                places = {(line.entry, ""), (line.entry, line.path)} - headed
+                budget -= sum(count(f"{heading(*place)}\n") for place in places)
+                headed |= places
+            if budget < 0:
+                break
+            chosen.append(line)
+            seen.add(line.text)
+        texts = []
+        for number, of_entry in itertools.groupby(sorted(chosen), lambda line: line.entry):
+            texts.append(heading(number, ""))
+            for path, of_path in itertools.groupby(of_entry, lambda line: line.path):
+                texts += [*([heading(number, path)] if path else []), *(line.text for line in of_path)]
+        return "\n".join(texts)
+
+    def dwelt_on(self, numbers: Iterable[int], query: set[str]) -> list[Line]:
+        """Their lines, first those that came up most often, and those in or beside a line with the query's words."""
+        rarity = {word: self._evidence.rarity(word) ** 2 for word in query}
+        lines = [line for number in numbers for line in sorted(line for _, line in self._still_true(number))]
+        times = Counter(line.text for line in lines)
+        matches = [math.fsum(rarity[word] for word in words_of(line.text) & query) for line in lines]
+        scores = [
+            times[line.text] + 2 * max(matches[max(at - _BESIDE, 0) : at + _BESIDE + 1]) + matches[at]
+            for at, line in enumerate(lines)
+        ]
+        return [lines[at] for at in sorted(range(len(lines)), key=lambda at: -scores[at])]
+
+    def _still_true(self, number: int) -> list[tuple[float, Line]]:
+        """Best first. Of a file that has changed, only the lines that it still has."""
+        entry = self._evidence.entries[number]
+        if number not in self._ranked:
+            self._ranked[number] = _ranked(entry)
+        if number not in self._evidence.stale:
+            return self._ranked[number]
+        now = {line for path in entry.files for line in bare(self._files.text(path))}
+        return [pair for pair in self._ranked[number] if pair[1].text in now]
+
+
+def _best_worth(entry: Entry) -> float:
+    return _WORTH.get(entry.kind, _WORTH["error"])
+
+
+def _ranked(entry: Entry) -> list[tuple[float, Line]]:
+    found = []
+    for position, (path, text) in enumerate(_MARGIN.findall("\n".join(lines_of(entry.said)))):
+        if entry.kind != "result":
+            worth = _WORTH[entry.kind] / (1 + position / _YOUNG) if text else 0
+        elif not entry.files and _FAILURE.search(text):
+            worth = _WORTH["error"]
+        elif _DECLARATION.match(text):
+            worth = _WORTH["declaration"]
+        else:
+            worth = _WORTH["other"] if len(text) >= _SHORTEST else 0
+        if worth:
+            found.append((worth, Line(entry.number, position, text, path)))
+    return sorted(found, key=lambda pair: -pair[0])

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ctxkit.window.messages import Call
 from ctxkit_indexers.source.stamps import changed_ns
-from ctxkit_indexers.system.paths import is_on_another_share, real_path
+from ctxkit_indexers.system import is_on_another_share, real_path
 
 _PATH_ARGUMENTS = ("path", "file_path", "filePath", "filename", "file", "target_file")
 _READING = {"read", "view", "cat", "open"}

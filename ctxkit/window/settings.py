@@ -1,6 +1,8 @@
 """A window's arguments, checked."""
 
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from ctxkit.arguments import one_of
@@ -48,3 +50,71 @@ def tool_list(tools: Sequence[Mapping[str, Any]], style: Style, recall: bool) ->
     if style == "openai":
         return [*listed, {"type": "function", "function": {**_RECALL, "parameters": _RECALL_SCHEMA}}]
     return [*listed, {**_RECALL, "input_schema": _RECALL_SCHEMA}]
+
+
+# Share room among the slices.
+
+
+@dataclass(frozen=True, slots=True)
+class Slice:
+    """Sizes are tokens if whole numbers, and shares of the room if floats."""
+
+    priority: float
+    floor: float = 0
+    cap: float = 1.0
+    each: float = 1.0
+    """The most that one addition brings, in a slice that fills itself."""
+
+
+DEFAULTS = {
+    "rules": Slice(math.inf),
+    "tools": Slice(math.inf),
+    "state": Slice(math.inf, cap=0.3, each=0.15),
+    "skills": Slice(70, floor=0.1, each=0.2),
+    "memory": Slice(60, floor=0.02, each=0.04),
+    "code": Slice(50, floor=0.08, each=0.15),
+    "recalled": Slice(40, each=0.25),
+    "summary": Slice(30, floor=0.03, each=0.4),
+    "output": Slice(20, floor=0.1),
+    "history": Slice(10, floor=0.04),
+}
+
+
+def settled(changes: Mapping[str, Mapping[str, float]], room: int, margin: float) -> dict[str, Slice]:
+    """Every slice, with its sizes in the counter's own tokens."""
+    settings = [field.name for field in fields(Slice)]
+    for name, change in changes.items():
+        if name not in DEFAULTS:
+            raise UsageError(f"there is no slice {name!r}. Use one of {', '.join(DEFAULTS)}.")
+        if not isinstance(change, Mapping) or not set(change) <= set(settings):
+            raise UsageError(f"the slice {name!r} takes a dict with any of {', '.join(settings)}, not {change!r}.")
+        for setting, value in change.items():
+            is_share = isinstance(value, float) and setting != "priority"
+            if not isinstance(value, int | float) or not 0 <= value <= (1 if is_share else math.inf):
+                raise UsageError(f"{name}'s {setting} cannot be {value!r}. Give a whole number, or a share up to 1.0.")
+
+    def tokens(size: float) -> int:
+        return int(size * room if isinstance(size, float) else size / (1 + margin))
+
+    slices = {}
+    for name, default in DEFAULTS.items():
+        change = changes.get(name, {})
+        chosen = replace(default, **change)
+        floor, cap, each = tokens(chosen.floor), tokens(chosen.cap), tokens(chosen.each)
+        if "floor" in change:
+            if floor > cap and "cap" in change:
+                raise UsageError(f"{name}'s floor is above its cap. Lower the one or raise the other.")
+            cap, each = max(cap, floor), each if "each" in change else max(each, floor)
+        slices[name] = Slice(chosen.priority, min(floor, cap), cap, min(each, cap))
+    return slices
+
+
+def share(slices: Mapping[str, Slice], wanted: Mapping[str, int], aim: int, most: int) -> dict[str, int]:
+    """Floors first, out of `most`. Then what is left of `aim`, by priority. No slice gets more than it wants."""
+    order = sorted(wanted, key=lambda name: -slices[name].priority)
+    granted = dict.fromkeys(order, 0)
+    for bound, room in (("floor", most), ("cap", aim)):
+        for name in order:
+            lacking = min(wanted[name], int(getattr(slices[name], bound))) - granted[name]
+            granted[name] += max(min(lacking, room - sum(granted.values())), 0)
+    return granted

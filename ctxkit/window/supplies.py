@@ -4,9 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ctxkit.window.clipping import opening
-from ctxkit.window.counting import Meter
-from ctxkit.window.excerpts import Excerpts, Line, bare
+from ctxkit.window.counting import Meter, opening
+from ctxkit.window.evidence import Excerpts, Line, bare
 from ctxkit.window.files import Files
 from ctxkit.window.messages import text_of
 from ctxkit.window.records import Cut

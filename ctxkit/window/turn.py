@@ -7,13 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ctxkit.window.compaction import Compaction
-from ctxkit.window.conversation import Conversation
-from ctxkit.window.evidence import words_of
-from ctxkit.window.excerpts import Line
+from ctxkit.window.conversation import Conversation, Notes
+from ctxkit.window.evidence import Line, words_of
 from ctxkit.window.messages import text_of
-from ctxkit.window.notes import Notes
 from ctxkit.window.records import Cut
-from ctxkit.window.slices import Slice, share
+from ctxkit.window.settings import Slice, share
 from ctxkit.window.supplies import Supplies
 from ctxkit.window.view import Shown, aside, data, sizes, total
 

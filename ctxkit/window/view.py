@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from ctxkit.window.clipping import clip
-from ctxkit.window.counting import Meter
+from ctxkit.window.counting import Meter, clip
 from ctxkit.window.evidence import Entry
 from ctxkit.window.messages import Kind, Message, media_of, with_output
 

@@ -9,20 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from ctxkit.arguments import PathName, amount, price_list, whole_number
-from ctxkit.tokens import Tokenizer, load_tokenizer
 from ctxkit.window import settings
-from ctxkit.window.clipping import opening
-from ctxkit.window.conversation import Conversation
-from ctxkit.window.counting import PRIMING, Meter
+from ctxkit.window.conversation import Conversation, Notes
+from ctxkit.window.counting import PRIMING, Meter, opening
 from ctxkit.window.files import Files
 from ctxkit.window.messages import THINKING, Style, blocks_of, media_of, plain, result, split
-from ctxkit.window.notes import Notes
 from ctxkit.window.records import Cut, Report, Request
 from ctxkit.window.rendering import render
-from ctxkit.window.slices import DEFAULTS, settled
+from ctxkit.window.settings import DEFAULTS, settled
 from ctxkit.window.turn import Policy, Turn, forget_code, least_room
 from ctxkit.window.view import DATA_RULE, Shown, sizes, total
 from ctxkit_indexers.errors import CtxkitError, UsageError
+from ctxkit_indexers.models.tokenizers import Tokenizer, load_tokenizer
 
 _LEAST_CACHED = 1024
 """Neither provider caches a shorter prefix."""

@@ -20,7 +20,7 @@ from pathlib import Path
 
 import ctxkit
 from ctxkit.memory import anchors
-from ctxkit_evals.corpora.workspace import Workspace
+from ctxkit_evals.tasks.corpora import Workspace
 from ctxkit_indexers.errors import UsageError
 
 VERDICTS = ("changed", "removed", "unchanged", "moved", "renamed", "reformatted", "comments only")

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from sampling import snapshot_of
 
-from ctxkit_indexers.downloads.hub import locate
+from ctxkit_indexers.models.downloads import locate
+from ctxkit_indexers.models.embedders import MAX_TOKENS, usable_cores
+from ctxkit_indexers.models.onnx import DEFAULT_MODEL
 from ctxkit_indexers.source.records import Role
-from ctxkit_indexers.views.embeddings.cards import NO_CARD, card_text
-from ctxkit_indexers.views.embeddings.local_model import MAX_TOKENS, usable_cores
-from ctxkit_indexers.views.embeddings.onnx_backend import DEFAULT_MODEL
+from ctxkit_indexers.views.embeddings import NO_CARD, card_text
 
 _CARDS = 2000
 _BATCH = 32

@@ -26,7 +26,7 @@ _SEARCHED_WORDS = 3
 
 def time_semble(root: Path, sample: "Sample") -> None:
     from ctxkit import UsageError
-    from ctxkit_evals.providers.channel import Channel
+    from ctxkit_evals.providers.program import Channel
     from ctxkit_evals.providers.rivals import as_program, lacks_model
     from ctxkit_evals.providers.spec import ProviderSpec
 

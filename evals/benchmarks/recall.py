@@ -23,7 +23,7 @@ from measuring import latencies, milliseconds_of, report
 import ctxkit
 from ctxkit.memory import records
 from ctxkit.memory.database import Database
-from ctxkit_indexers.views.embeddings.models import Embedder, load_embedder
+from ctxkit_indexers.models.embedders import Embedder, load_embedder
 
 DOCSTRING = re.compile(r'"""(.+?)"""', re.DOTALL)
 FILES = [f"src/part{number // 20}/module{number}.py" for number in range(2000)]

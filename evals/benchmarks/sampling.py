@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctxkit_indexers.index import Index
+from ctxkit_indexers.build.index import Index
 from ctxkit_indexers.source.records import Role, SourceRules
 from ctxkit_indexers.store.snapshot import Snapshot
 

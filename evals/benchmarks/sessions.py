@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import ctxkit
-from ctxkit_evals.corpora.workspace import Workspace
-from ctxkit_evals.judging.files import lines_named
+from ctxkit_evals.experiments.judged_files import lines_named
 from ctxkit_evals.records import Task
+from ctxkit_evals.tasks.corpora import Workspace
 from ctxkit_evals.tasks.files import load_tasks
 from ctxkit_evals.tasks.locating import locate
 

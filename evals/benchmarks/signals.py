@@ -11,12 +11,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ctxkit.rank.ranking import load_weights
 from ctxkit.rank.signals import GROUPS
-from ctxkit.rank.weights import load_weights
 from ctxkit_evals.providers.product import Lease
+from ctxkit_evals.studies.training import BUDGETS, collect, tokens_to_all_facts
 from ctxkit_evals.tasks import load_tasks
-from ctxkit_evals.training.examples import collect
-from ctxkit_evals.training.validation import BUDGETS, tokens_to_all_facts
 
 
 def names_by_group() -> dict[str, set[str]]:

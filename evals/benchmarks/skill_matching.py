@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import ctxkit
-from ctxkit_indexers.views.embeddings.models import load_embedder
+from ctxkit_indexers.models.embedders import load_embedder
 
 LABELS = json.loads((Path(__file__).parents[2] / "datasets/skills/matching.json").read_text(encoding="utf-8"))
 

@@ -22,12 +22,12 @@ import tiktoken
 from msgspec import structs
 
 import ctxkit
-from ctxkit_indexers.source.decode import decode
+from ctxkit_indexers.chunking.records import Module, Outline
+from ctxkit_indexers.chunking.split import outline
+from ctxkit_indexers.languages.imports import FAMILIES, is_manifest, module_of
+from ctxkit_indexers.languages.project import Project
+from ctxkit_indexers.source.read import decode
 from ctxkit_indexers.source.secrets import secret_lines
-from ctxkit_indexers.syntax.outline import outline
-from ctxkit_indexers.syntax.records import Module, Outline
-from ctxkit_indexers.syntax.resolve import FAMILIES, is_manifest, module_of
-from ctxkit_indexers.syntax.resolve.project import Project
 
 BUDGETS = (200, 1000, 4000, 16000)
 LINES_IN_A_ROUND = 5

@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ctxkit_evals.experiments.api import run
+    from ctxkit_evals.experiments.runner import run
     from ctxkit_evals.records import Context, Fact, Provider, Region, Task
 
 __all__ = ["Context", "Fact", "Provider", "Region", "Task", "run"]
@@ -19,7 +19,7 @@ if not TYPE_CHECKING:
         if name not in __all__:
             raise AttributeError(f"module 'ctxkit_evals' has no attribute {name!r}")
         return getattr(
-            importlib.import_module("ctxkit_evals." + ("experiments.api" if name == "run" else "records")), name
+            importlib.import_module("ctxkit_evals." + ("experiments.runner" if name == "run" else "records")), name
         )
 
     def __dir__():

@@ -18,7 +18,7 @@ import ctxkit_indexers
 import loopback
 import ray_nodes
 from ctxkit import CtxkitError, UsageError
-from ctxkit_evals.results import Results
+from ctxkit_evals.experiments.results import Results
 from history import History, files_in
 from indexing import SHOP, modules, python
 from samples import PROJECT, write_files

@@ -8,8 +8,8 @@ import psutil
 
 import ray_nodes
 from ctxkit.cli import run
-from ctxkit_indexers import workers
-from ctxkit_indexers.cluster.actors import _Actor
+from ctxkit_indexers.build import parsing
+from ctxkit_indexers.build.ray_workers import _Actor
 
 node = psutil.Process(int(sys.argv.pop(1)))
 call, has_worked, killed, node_is_gone = _Actor.call, set(), {}, threading.Event()
@@ -31,7 +31,7 @@ def call_under_fire(actor, function, *arguments):
     return call(actor, function, *arguments)
 
 
-_Actor.call, workers._BATCH_BYTES = call_under_fire, 2000
+_Actor.call, parsing._BATCH_BYTES = call_under_fire, 2000
 try:
     run()
 finally:

@@ -13,9 +13,9 @@ import click
 import msgspec
 
 import ctxkit.integrations
+from ctxkit.api.verbs import DEFINITIONS, REPORT_NEEDED
 from ctxkit.cli.program import program
 from ctxkit.config.settings import Config
-from ctxkit.tools.definitions import DEFINITIONS, REPORT_NEEDED
 from ctxkit_evals.experiments.config import Experiment
 
 PINNED = Path(__file__).with_name("surface.txt")
@@ -23,13 +23,13 @@ REWRITE = "python tests/compatibility/surface.py"
 HEADER = f"# Written by `{REWRITE}`.\n# `?` marks what is optional. Order counts before `*`.\n"
 
 RETURNED = {
-    "Guard.log[]": "ctxkit.run.log:Observation",
-    "Guard.spent": "ctxkit.run.spending:Spent",
+    "Guard.log[]": "ctxkit.agent.calls:Observation",
+    "Guard.spent": "ctxkit.agent.limits:Spent",
     "Memory.export_to()": "ctxkit.memory.records:Transfer",
     "Memory.history()[]": "ctxkit.memory.records:Version",
     "Memory.remember()": "ctxkit.memory.records:Saved",
     "MemoryRecord.anchors[]": "ctxkit.memory.anchors:Checked",
-    "Tools.definitions[]": "ctxkit.tools.definitions:Definition",
+    "Tools.definitions[]": "ctxkit.api.verbs:Definition",
     "Window.build()": "ctxkit.window.records:Request",
     "Window.build().report": "ctxkit.window.records:Report",
     "Window.build().report.cuts[]": "ctxkit.window.records:Cut",

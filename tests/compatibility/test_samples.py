@@ -16,12 +16,11 @@ from compatibility.write_samples import CORPUS, EXPIRES, NO_MODEL, SAMPLES, SAVE
 from ctxkit.cli.program import main
 from ctxkit.config.load import load_config
 from ctxkit.config.toml_file import read_toml
-from ctxkit.rank.weights import load_weights
-from ctxkit.traces.log import Log
-from ctxkit.traces.records import Lines, Need
+from ctxkit.rank.ranking import load_weights
+from ctxkit.traces.log import Lines, Log, Need
 from ctxkit_evals import Fact, Task
 from ctxkit_evals.experiments.config import load_experiment
-from ctxkit_evals.results import Results
+from ctxkit_evals.experiments.results import Results
 from ctxkit_evals.tasks import load_tasks
 from fake_chat import serve_chat
 from history import History

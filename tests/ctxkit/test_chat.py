@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from ctxkit import chat
-from ctxkit.chat import KEY_VARIABLE, Chat, ChatError, ContextOverflow, Reply
+from ctxkit.agent import chat
+from ctxkit.agent.chat import KEY_VARIABLE, Chat, ChatError, ContextOverflow, Reply
 from ctxkit_indexers.errors import UsageError
 from fake_chat import HANG_UP, SILENCE, completion, refusal, serve_chat
 

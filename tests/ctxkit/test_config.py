@@ -10,10 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxkit.config.load import load_config, strategy_named
+from ctxkit.config.load import TIKTOKEN_ENCODINGS, load_config, strategy_named
 from ctxkit.config.settings import Config, Strategy
 from ctxkit.config.toml_file import MAX_BYTES, convert, read_toml
-from ctxkit.config.trust import TIKTOKEN_ENCODINGS
 from ctxkit_indexers.errors import UsageError
 
 PROJECT = Path(__file__).parents[2]

@@ -3,8 +3,8 @@ from contextlib import closing
 import pytest
 
 from ctxkit.config.settings import EmbeddingSettings
-from ctxkit.vectors import VectorKeeper
-from ctxkit_indexers.cluster import embedder as cluster_embedder
+from ctxkit.retrieve.vectors import VectorKeeper
+from ctxkit_indexers.build import cluster as cluster_embedder
 from indexing import SHOP, WordEmbedder, open_index, quietly
 from samples import write_files
 

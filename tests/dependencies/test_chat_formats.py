@@ -10,7 +10,7 @@ import pytest
 
 import provider_rules as provider
 from ctxkit import Guard, Stop, UsageError, Window
-from ctxkit.chat import Chat
+from ctxkit.agent.chat import Chat
 from fake_chat import completion, refusal, serve_chat
 
 ASKED = {"model": "any", "messages": [{"role": "user", "content": "hi"}]}

@@ -6,9 +6,9 @@ import pytest
 
 import ctxkit
 from ctxkit.cli.program import main
-from ctxkit.setup.checkout import main_checkout, would_be_committed
-from ctxkit_evals.corpora.git import open_repository
-from ctxkit_evals.replay import scratch
+from ctxkit.mcp.setup import main_checkout, would_be_committed
+from ctxkit_evals.studies import replay_runs
+from ctxkit_evals.tasks.commits import open_repository
 from ctxkit_indexers.source.git import complaint_in
 from history import History
 from samples import NO_VECTORS
@@ -29,7 +29,7 @@ def test_a_hooks_variables_do_not_lead_to_another_repository(project, tmp_path, 
     assert main_checkout(project.folder) == project.folder
     assert not would_be_committed(project.folder / ".cursor/mcp.json")
     assert would_be_committed(project.folder / ".vscode/mcp.json")
-    assert scratch.git(project.folder, "log", "--format=%s") == "Start\n"
+    assert replay_runs.git(project.folder, "log", "--format=%s") == "Start\n"
 
 
 def test_checking_rules_runs_no_filter_and_leaves_gits_index(project, tmp_path, capsys):

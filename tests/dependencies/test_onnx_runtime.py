@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from tokenizers import Tokenizer, models
 
-from ctxkit_indexers.views.embeddings.onnx_backend import OnnxEmbedder, _onnx_files
+from ctxkit_indexers.models.onnx import OnnxEmbedder, _onnx_files
 
 FLOAT, INT64, EXTERNAL = 1, 7, 1
 

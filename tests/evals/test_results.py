@@ -5,7 +5,7 @@ import pytest
 import ctxkit
 import ctxkit_evals
 from ctxkit import CtxkitError
-from ctxkit_evals.results import Recorder, Results
+from ctxkit_evals.experiments.results import Recorder, Results
 from samples import NO_VECTORS, write_files
 
 

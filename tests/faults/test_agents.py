@@ -13,9 +13,9 @@ import psutil
 import pytest
 
 import ctxkit
-from ctxkit.server import protocol
-from ctxkit.server.workspace import Caller, Workspace
-from ctxkit.tools.calling import MAX_BUDGET
+from ctxkit.api.tools import MAX_BUDGET
+from ctxkit.mcp import server as protocol
+from ctxkit.mcp.server import Caller, Workspace
 from mcp_clients import python_client, serving
 from samples import write_files
 

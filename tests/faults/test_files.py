@@ -13,7 +13,7 @@ import pytest
 import ctxkit
 import remembering
 from ctxkit.cli import main
-from ctxkit_indexers.syntax import grammars
+from ctxkit_indexers.chunking import grammars
 from fake_chat import serve_chat
 from samples import NO_VECTORS
 

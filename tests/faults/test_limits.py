@@ -7,17 +7,17 @@ import sys
 
 import pytest
 
+from ctxkit.api.repository import LONGEST_DIFF
 from ctxkit.config import toml_file
-from ctxkit.memory import cleaning
-from ctxkit.navigate.api import LONGEST_DIFF
+from ctxkit.memory import drafts
 from ctxkit.retrieve import query
-from ctxkit_indexers.analysis import BROKEN_MANIFEST
+from ctxkit_indexers.chunking import facts, grammars
+from ctxkit_indexers.chunking.analysis import BROKEN_MANIFEST
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.source import tree
-from ctxkit_indexers.source.folder import Look
 from ctxkit_indexers.source.records import SourceRules
 from ctxkit_indexers.source.scan import Scanner
-from ctxkit_indexers.syntax import facts, grammars
+from ctxkit_indexers.source.tree import Look
 from indexing import python
 from samples import PROJECT, write_files
 
@@ -185,7 +185,7 @@ def test_a_config_file_too_large_or_too_deep_is_refused(root, capped):
         ("Query", query.MOST_CHARACTERS),
         ("Query", query._READ_CHARACTERS),
         ("Text of a diff", LONGEST_DIFF),
-        ("Memory", cleaning.MOST_CHARACTERS),
+        ("Memory", drafts.MOST_CHARACTERS),
         ("Config file", toml_file.MAX_BYTES),
     ],
 )

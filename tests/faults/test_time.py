@@ -14,11 +14,11 @@ import numpy as np
 import pytest
 
 import ctxkit
-from ctxkit_indexers import update, workers
+from ctxkit_indexers.build import index, parsing
+from ctxkit_indexers.chunking.grammars import grammar_of
 from ctxkit_indexers.source import stamps
 from ctxkit_indexers.source.scan import Scanner
 from ctxkit_indexers.store import array_file, version
-from ctxkit_indexers.syntax.grammars import grammar_of
 from history import History, git
 from indexing import SHOP, WordEmbedder, modules, python, record_parsing
 from loopback import serve
@@ -90,7 +90,7 @@ def test_the_next_pack_matches_the_disk(root, monkeypatch, ctxkit_is):
 def test_an_edit_that_keeps_size_and_time_never_shows_stale_text(root, monkeypatch, times):
     file = root / "shop/tax.py"
     if times == "frozen":  # As on a file system that has no change time.
-        monkeypatch.setattr(update, "_if_settled", lambda stamp: stamp)
+        monkeypatch.setattr(index, "_if_settled", lambda stamp: stamp)
         scan, listings = Scanner.scan, []
         monkeypatch.setattr(Scanner, "scan", lambda self: listings.append(scan(self)) or listings[0])
     with opened(root) as repo:
@@ -104,7 +104,7 @@ def test_an_edit_that_keeps_size_and_time_never_shows_stale_text(root, monkeypat
 
 @pytest.mark.parametrize("during", ["build", "pack"])
 def test_a_file_that_vanishes_does_not_stop_the_rest(root, monkeypatch, during):
-    monkeypatch.setattr(update, "_if_settled", lambda stamp: stamp)
+    monkeypatch.setattr(index, "_if_settled", lambda stamp: stamp)
     scan = Scanner.scan
 
     def scan_then_delete(self):
@@ -122,8 +122,8 @@ def test_a_file_that_vanishes_does_not_stop_the_rest(root, monkeypatch, during):
 
 
 def test_after_ctrl_c_the_next_build_reuses_finished_work(root, monkeypatch):
-    monkeypatch.setattr(workers, "_BATCH_BYTES", 1)
-    parsed, analyse = record_parsing(monkeypatch), workers.analyse
+    monkeypatch.setattr(parsing, "_BATCH_BYTES", 1)
+    parsed, analyse = record_parsing(monkeypatch), parsing.analyse
 
     def interrupted(name, data):
         if len(parsed) == 20:
@@ -132,7 +132,7 @@ def test_after_ctrl_c_the_next_build_reuses_finished_work(root, monkeypatch):
 
     with opened(root) as repo:
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(workers, "analyse", interrupted)
+            patch.setattr(parsing, "analyse", interrupted)
             repo.index()
         assert packed(root).text == repo.pack(QUERY, budget=500).text
     assert len(parsed) == len(FILES)
@@ -141,7 +141,7 @@ def test_after_ctrl_c_the_next_build_reuses_finished_work(root, monkeypatch):
 CTRL_C = """
 import os, signal, time
 from ctxkit.cli import run
-from ctxkit_indexers import update
+from ctxkit_indexers.build import index as update
 update.build_segment = lambda analyses: os.kill(os.getpid(), signal.SIGINT) or time.sleep(60)
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background starts with it ignored.
 run()
@@ -289,7 +289,7 @@ def test_a_changed_byte_in_the_vectors_is_reported_and_made_good(root, cache):
 
 @pytest.mark.parametrize("ctxkit_is", ["running", "not running"])
 def test_a_grammar_that_is_mended_is_used_at_once(root, monkeypatch, ctxkit_is):
-    monkeypatch.setattr(update, "_if_settled", lambda stamp: stamp)
+    monkeypatch.setattr(index, "_if_settled", lambda stamp: stamp)
     grammar_of.cache_clear()
     with opened(root) as running:
         with monkeypatch.context() as patch:
@@ -359,7 +359,7 @@ def test_the_cache_may_be_deleted_under_an_open_repository(root, cache):
 ONE_OF_EIGHT = """
 import json, sys
 import ctxkit
-from ctxkit_indexers import workers
+from ctxkit_indexers.build import parsing as workers
 from indexing import WordEmbedder
 embedder, parsed, analyse = WordEmbedder(), [], workers.analyse
 workers.analyse = lambda name, data: parsed.append(name) or analyse(name, data)

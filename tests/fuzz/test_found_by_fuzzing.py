@@ -7,13 +7,13 @@ import pytest
 
 import ctxkit
 from compatibility.write_samples import new_window
-from ctxkit.rank.weights import load_weights
-from ctxkit.skills.front_matter import parse_page
-from ctxkit.skills.shelf import Shelf
-from ctxkit.skills.survey import Survey, problems_of
+from ctxkit.rank.ranking import load_weights
 from ctxkit.traces.log import Log
-from ctxkit_evals.conversations.files import load_conversations
-from ctxkit_evals.results import Results
+from ctxkit.window.guidance_checks import Survey, problems_of
+from ctxkit.window.guidance_files import Shelf
+from ctxkit.window.guidance_formats import parse_page
+from ctxkit_evals.experiments.results import Results
+from ctxkit_evals.studies.conversations import load_conversations
 from ctxkit_evals.tasks.diffs import changes_in
 from ctxkit_evals.tasks.files import load_tasks
 from ctxkit_indexers.source.globs import folder_filter, path_filter

@@ -5,12 +5,12 @@ import math
 import pytest
 
 import ctxkit
+from ctxkit.agent.ask import check_citations
 from ctxkit.memory.scopes import remote_name
 from ctxkit.retrieve.query import analyse
-from ctxkit.run.citations import check_citations
-from ctxkit.several.urls import parse_url
 from ctxkit_evals.tasks.diffs import changes_in
-from ctxkit_evals.tasks.messages import query_of
+from ctxkit_evals.tasks.mining import query_of
+from ctxkit_indexers.source.clones import parse_url
 from fuzz.mutations import fuzzed, no_hang, read_or_refused, texts
 from samples import NO_VECTORS, SHOP
 

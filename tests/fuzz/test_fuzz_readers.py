@@ -16,19 +16,19 @@ from hypothesis import strategies as st
 import ctxkit
 from compatibility.write_samples import TOOLS, new_window
 from ctxkit.config.load import load_config
-from ctxkit.memory.files import file_name
+from ctxkit.mcp.config_edits import entry_in
+from ctxkit.mcp.setup import plan
+from ctxkit.memory.exchange import file_name
 from ctxkit.memory.records import Entry
-from ctxkit.rank.weights import load_weights
-from ctxkit.setup.change import plan
-from ctxkit.setup.entries import entry_in
-from ctxkit.skills.shelf import Shelf
-from ctxkit.skills.survey import Survey, problems_of
+from ctxkit.rank.ranking import load_weights
 from ctxkit.traces.log import Log
-from ctxkit_evals.conversations.files import load_conversations
-from ctxkit_evals.corpora.checksums import checksums_for
+from ctxkit.window.guidance_checks import Survey, problems_of
+from ctxkit.window.guidance_files import Shelf
 from ctxkit_evals.experiments.config import load_experiment
-from ctxkit_evals.results import Results
-from ctxkit_evals.tasks import histories
+from ctxkit_evals.experiments.results import Results
+from ctxkit_evals.studies.conversations import load_conversations
+from ctxkit_evals.tasks import mining
+from ctxkit_evals.tasks.corpus_names import checksums_for
 from ctxkit_evals.tasks.files import load_tasks, write_tasks
 from fuzz.mutations import fuzzed, json_texts, no_hang, read_or_refused, saved, texts, toml_texts, values
 from history import History
@@ -143,7 +143,7 @@ def test_any_history_manifest_names_sources_that_git_could_be_given(tmp_path, mo
         assert source and "\0" not in source and count > 0 and revision.isalnum()
         return []
 
-    monkeypatch.setattr(histories, "mine", mine)
+    monkeypatch.setattr(mining, "mine", mine)
     assert read_or_refused(load_tasks, put(tmp_path / "history.toml", data)) is None
 
 

@@ -7,16 +7,15 @@ import pytest
 from hypothesis import strategies as st
 from pathspec import GitIgnoreSpec
 
-from ctxkit_indexers.analysis import analyse, decode_analysis
-from ctxkit_indexers.source.decode import decode, lines_of
+from ctxkit_indexers.chunking import repairs
+from ctxkit_indexers.chunking.analysis import analyse, decode_analysis
+from ctxkit_indexers.chunking.split import outline
+from ctxkit_indexers.languages.imports import module_of, resolve_imports
 from ctxkit_indexers.source.globs import folder_filter, path_filter
 from ctxkit_indexers.source.ignores import FileIgnores
+from ctxkit_indexers.source.read import decode, lines_of, screen
 from ctxkit_indexers.source.records import Skip
-from ctxkit_indexers.source.screen import screen
 from ctxkit_indexers.source.secrets import secret_lines
-from ctxkit_indexers.syntax import preprocessor
-from ctxkit_indexers.syntax.outline import outline
-from ctxkit_indexers.syntax.resolve import module_of, resolve_imports
 from fuzz.mutations import fuzzed, json_texts, no_hang, read_or_refused, saved, texts, toml_texts
 
 LANGUAGES = (
@@ -163,9 +162,9 @@ def test_a_notebooks_units_lie_apart_inside_it(text):
 @fuzzed(texts(C_SOURCE).map(str.encode))
 def test_blanking_macros_moves_no_byte(source):
     for blank in (
-        preprocessor.without_decorations,
-        preprocessor.without_suspect_macros,
-        preprocessor.without_conditionals,
+        repairs.without_decorations,
+        repairs.without_suspect_macros,
+        repairs.without_conditionals,
     ):
         with no_hang():
             blanked = blank(source)

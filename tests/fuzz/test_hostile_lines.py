@@ -8,24 +8,23 @@ import json
 import pytest
 
 import ctxkit
+from ctxkit.agent.ask import check_citations
 from ctxkit.config.toml_file import parse_toml, read_text
-from ctxkit.memory.anchors.spelling import _lexemes
+from ctxkit.mcp import config_edits
+from ctxkit.memory.fingerprints import _lexemes
 from ctxkit.memory.scopes import remote_name
 from ctxkit.retrieve.query import analyse
-from ctxkit.run.citations import check_citations
-from ctxkit.setup import json_text, toml_text
-from ctxkit.skills.shelf import Shelf
-from ctxkit.skills.survey import Survey, problems_of
+from ctxkit.window.guidance_checks import Survey, problems_of
+from ctxkit.window.guidance_files import Shelf
 from ctxkit_evals.tasks.diffs import Change, changes_in
-from ctxkit_evals.tasks.messages import query_of
-from ctxkit_evals.tasks.rows import rows_of
-from ctxkit_evals.tasks.substance import is_cosmetic
+from ctxkit_evals.tasks.files import rows_of
+from ctxkit_evals.tasks.mining import is_cosmetic, query_of
+from ctxkit_indexers.chunking import repairs
+from ctxkit_indexers.chunking.split import outline
+from ctxkit_indexers.languages.imports import module_of, resolve_imports
 from ctxkit_indexers.source.globs import path_filter
 from ctxkit_indexers.source.ignores import FileIgnores
 from ctxkit_indexers.source.secrets import secret_lines
-from ctxkit_indexers.syntax import preprocessor
-from ctxkit_indexers.syntax.outline import outline
-from ctxkit_indexers.syntax.resolve import module_of, resolve_imports
 from ctxkit_indexers.views.terms import words_of
 from fuzz.mutations import no_hang
 from samples import NO_VECTORS
@@ -61,7 +60,7 @@ def test_a_toml_key_of_many_parts(form):
     with pytest.raises(ctxkit.CtxkitError, match=r"over 100 parts \(at line 2\)"):
         parse_toml(text, "ctxkit.toml")
     with pytest.raises(ValueError, match="over 100 parts"):
-        toml_text.load(text)
+        config_edits.load_toml(text)
 
 
 def test_a_long_line_of_numbers_is_not_taken_for_a_key():
@@ -78,7 +77,7 @@ def test_a_run_of_carriage_returns(tmp_path):
 @pytest.mark.parametrize("piece", ["/* ", '\\"'])
 def test_an_agents_config_that_never_closes_a_comment_or_string(piece):
     with pytest.raises(ValueError, match="line 1"):
-        json_text.load(run_of(piece))
+        config_edits.load_json(run_of(piece))
 
 
 def test_code_that_never_closes_a_string():
@@ -105,9 +104,9 @@ def test_a_line_that_nearly_closes_a_namespace():
 
 def test_macros_and_conditionals_without_end():
     source = run_of(b"if A_B (", 200_000)
-    assert preprocessor.without_suspect_macros(source) == source
+    assert repairs.without_suspect_macros(source) == source
     source = run_of(b"#if A\n{\n#else\n") + b"#endif\n" * (LENGTH // 14)
-    assert preprocessor.without_conditionals(source).split() == [b"{"]
+    assert repairs.without_conditionals(source).split() == [b"{"]
 
 
 def test_a_notebook_whose_sources_never_close():

@@ -4,8 +4,8 @@ import tomllib
 import msgspec
 import pytest
 
-from ctxkit_indexers import update
-from ctxkit_indexers.analysis import Links, analyse, decode_analysis
+from ctxkit_indexers.build import index as update
+from ctxkit_indexers.chunking.analysis import Links, analyse, decode_analysis
 from ctxkit_indexers.source import read
 from ctxkit_indexers.store import analysis_cache
 from ctxkit_indexers.store.analysis_cache import AnalysisCache

@@ -5,11 +5,11 @@ import lancedb
 import numpy as np
 import pytest
 
-from ctxkit_indexers import vector_index
+from ctxkit_indexers.build import vectors as vector_index
+from ctxkit_indexers.build.vectors import VectorIndex
 from ctxkit_indexers.errors import CtxkitError
+from ctxkit_indexers.models.embedders import load_embedder
 from ctxkit_indexers.store.vector_cache import VectorCache
-from ctxkit_indexers.vector_index import VectorIndex
-from ctxkit_indexers.views.embeddings.models import load_embedder
 from indexing import SHOP, WordEmbedder, modules, open_index, quietly, record_parsing, snapshot_of, vectors_of
 from samples import write_files
 

@@ -12,9 +12,9 @@ import tempfile
 import pytest
 
 import ctxkit
+from ctxkit_indexers.chunking.grammars import grammar_of
+from ctxkit_indexers.models.embedders import load_embedder
 from ctxkit_indexers.store.index_folder import IndexFolder
-from ctxkit_indexers.syntax.grammars import grammar_of
-from ctxkit_indexers.views.embeddings.models import load_embedder
 from indexing import SHOP, WordEmbedder, modules, python, snapshot_of
 from killed_builds import builder
 from samples import NO_VECTORS, write_files

@@ -8,7 +8,7 @@ import unicodedata
 import psutil
 import pytest
 
-from ctxkit_indexers.system import files
+from ctxkit_indexers import system
 
 
 @pytest.fixture(autouse=True)
@@ -20,7 +20,7 @@ def cache(tmp_path, monkeypatch):
 @pytest.fixture
 def windows_files(monkeypatch):
     """A file cannot be removed, moved or replaced while it is read-only, or open or mapped in this process."""
-    monkeypatch.setattr(files, "_PATIENCE_SECONDS", 1.0)
+    monkeypatch.setattr(system, "_PATIENCE_SECONDS", 1.0)
     if os.name == "nt":
         return
     unlink, replace = os.unlink, os.replace

@@ -13,7 +13,7 @@ import ctxkit
 from ctxkit.memory.scopes import project_of
 from ctxkit_indexers.source import ignores, scan
 from ctxkit_indexers.source.records import SourceRules
-from ctxkit_indexers.system.paths import can_be_stored, is_on_another_share, leads_out
+from ctxkit_indexers.system import can_be_stored, is_on_another_share, leads_out
 from indexing import SHOP
 from samples import NO_VECTORS, write_files
 

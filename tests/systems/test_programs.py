@@ -10,14 +10,14 @@ import psutil
 import pytest
 
 from ctxkit.cli.program import main
-from ctxkit_indexers.system import programs
+from ctxkit_indexers import system
 from indexing import SHOP
 from samples import write_files
 
 WAIT = "import os, sys, time; print(os.getpid(), flush=True); time.sleep(120)"
 OUTLIVE = """
 import os
-from ctxkit_indexers.system.programs import outlive
+from ctxkit_indexers.system import outlive
 parent = os.getppid()
 print(os.getpid(), flush=True)
 outlive(parent)
@@ -39,19 +39,19 @@ def root(tmp_path, monkeypatch):
 
 
 def test_a_program_is_never_taken_from_the_working_folder_nor_a_batch_file_unasked(root, tmp_path, monkeypatch):
-    monkeypatch.setattr(programs, "_SUFFIXES", (".exe", ".cmd"))
+    monkeypatch.setattr(system, "_SUFFIXES", (".exe", ".cmd"))
     for path in ("root/git.exe", "scripts/git.cmd", "installed/git.exe"):
         (write_files(tmp_path, {path: ""}) / path).chmod(0o755)
     monkeypatch.setenv("PATH", os.pathsep.join(["", ".", str(tmp_path / "scripts"), str(tmp_path / "installed")]))
-    assert programs.find_program("git") == str(tmp_path / "installed/git.exe")
-    assert programs.find_program("git", script=True) == str(tmp_path / "scripts/git.cmd")
-    assert programs.find_program("absent") is None
+    assert system.find_program("git") == str(tmp_path / "installed/git.exe")
+    assert system.find_program("git", script=True) == str(tmp_path / "scripts/git.cmd")
+    assert system.find_program("absent") is None
 
 
 def test_a_program_is_ended_with_its_children():
     with with_child(WAIT) as parent:
         child = psutil.Process(int(parent.stdout.readline()))
-        programs.end_with_children(parent)
+        system.end_with_children(parent)
         try:
             assert parent.communicate(timeout=20)[0] == b""
         except subprocess.TimeoutExpired:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from ctxkit_evals.answers.replies import Replies
+    from ctxkit_evals.studies.answers import Replies
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -61,9 +61,9 @@ _which_packs = _options(
 def answer(folder: Path, providers: tuple[str, ...], budgets: tuple[int, ...], limit: int | None, **model: Any) -> None:
     """Have a model answer each task, and tell a missing fact from the model's own failure."""
     from ctxkit.cli.terminal import ProgressBars
-    from ctxkit_evals.answers.blame import answer_tasks, answers_table
-    from ctxkit_evals.answers.questions import chosen_rows
-    from ctxkit_evals.results import Results
+    from ctxkit_evals.experiments.results import Results
+    from ctxkit_evals.studies.answers import chosen_rows
+    from ctxkit_evals.studies.blame import answer_tasks, answers_table
 
     results = Results(folder)
     rows = chosen_rows(results, providers, budgets, limit)
@@ -82,9 +82,9 @@ def answer(folder: Path, providers: tuple[str, ...], budgets: tuple[int, ...], l
 def sweep(folder: Path, length: int, positions: int, limit: int | None, **model: Any) -> None:
     """Measure whether a model loses a fact in the middle of its context."""
     from ctxkit.cli.terminal import ProgressBars
-    from ctxkit_evals.answers.questions import chosen_rows
-    from ctxkit_evals.answers.sweep import sweep_table, sweep_tasks
-    from ctxkit_evals.results import Results
+    from ctxkit_evals.experiments.results import Results
+    from ctxkit_evals.studies.answers import chosen_rows
+    from ctxkit_evals.studies.placement import sweep_table, sweep_tasks
 
     results = Results(folder)
     rows = chosen_rows(results, (), (), limit)
@@ -108,9 +108,9 @@ def ragas(
 ) -> None:
     """Export a run as a ragas dataset, and score it. With a model's URL, the model-judged metrics run too."""
     from ctxkit.cli.terminal import ProgressBars, print_result
-    from ctxkit_evals import ragas_metrics
-    from ctxkit_evals.answers.questions import chosen_rows
-    from ctxkit_evals.results import Results
+    from ctxkit_evals.experiments.results import Results
+    from ctxkit_evals.studies import ragas_metrics
+    from ctxkit_evals.studies.answers import chosen_rows
 
     results = Results(folder)
     rows = chosen_rows(results, providers, budgets, limit)
@@ -132,8 +132,8 @@ def ragas(
 def _replies(
     folder: Path, url: str | None, model: str | None, max_tokens: int, timeout: int, jobs: int = 1
 ) -> "Replies":
-    from ctxkit.chat import Chat
-    from ctxkit_evals.answers.replies import Replies
+    from ctxkit.agent.chat import Chat
+    from ctxkit_evals.studies.answers import Replies
 
     if not url or not model:
         raise click.UsageError("name the model with both --url and --model, or CTXKIT_MODEL_URL and CTXKIT_MODEL.")
@@ -152,9 +152,9 @@ def _warn(left_out: Mapping[str, str], problems: Iterable[str] = (), of: str = "
 
 def _finish(path: Path, found: object, table: str) -> None:
     from ctxkit.cli.terminal import print_result
-    from ctxkit.phrases import printable
-    from ctxkit_evals.answers.replies import write_json
+    from ctxkit_evals.studies.answers import write_json
     from ctxkit_indexers.errors import CtxkitError
+    from ctxkit_indexers.phrases import printable
 
     if not table:
         raise CtxkitError("nothing could be graded. The warnings above say why.")

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from ctxkit.config.settings import Positive, Table
 from ctxkit.config.toml_file import convert, read_toml
-from ctxkit.phrases import show
 from ctxkit_evals.providers import ProviderSpec
 from ctxkit_indexers.errors import UsageError
+from ctxkit_indexers.phrases import show
 
 VERSION = 1
 

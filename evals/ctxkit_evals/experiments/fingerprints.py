@@ -18,11 +18,12 @@ import ctxkit
 import ctxkit_indexers
 from ctxkit.config.load import load_config, strategy_named
 from ctxkit.config.settings import Config
-from ctxkit_evals.corpora import Workspace
-from ctxkit_evals.providers import ProviderSpec, filling, product, rivals
+from ctxkit_evals.experiments.results import digest
+from ctxkit_evals.providers import ProviderSpec, product, rivals
+from ctxkit_evals.providers import corpus as filling
 from ctxkit_evals.providers.choosing import spelled_out
 from ctxkit_evals.records import Provider
-from ctxkit_evals.results import digest
+from ctxkit_evals.tasks.corpora import Workspace
 
 _LIBRARIES = ("ctxkit", "numpy", "onnxruntime", "rank-bm25", "sentence-transformers", "tiktoken", "tree-sitter")
 _PROVIDERS = Path(filling.__file__).parent

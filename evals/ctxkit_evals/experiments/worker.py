@@ -8,13 +8,14 @@ from pathlib import Path
 
 import msgspec
 
-from ctxkit.tokens import load_tokenizer
-from ctxkit_evals.corpora import Workspace, project_of
-from ctxkit_evals.judging import Attempt, Judge, Verdict
+from ctxkit_evals.experiments.judge import Attempt, Judge, Verdict
 from ctxkit_evals.providers import ProviderSpec, is_oracle, make_provider, oracle_context
 from ctxkit_evals.records import Context, Located, Provider, Region, Task
 from ctxkit_evals.tasks import locate
+from ctxkit_evals.tasks.corpora import Workspace
+from ctxkit_evals.tasks.corpus_names import project_of
 from ctxkit_indexers.errors import CtxkitError
+from ctxkit_indexers.models.tokenizers import load_tokenizer
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,3 +130,23 @@ def _describe(error: Exception) -> str:
 
 def _since(started: float) -> float:
     return 1000 * (time.perf_counter() - started)
+
+
+# The worker that lives in a pool's process, between the calls that reach it.
+
+_worker: Worker | None = None
+
+
+def start(setup: Setup) -> None:
+    global _worker
+    _worker = Worker(setup)
+
+
+def do(job: Job, root: str = "") -> Outcome:
+    assert _worker
+    return _worker.do(job, Path(root) if root else None)
+
+
+def close() -> None:
+    if _worker:
+        _worker.close()

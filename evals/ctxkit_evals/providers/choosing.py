@@ -7,9 +7,8 @@ from msgspec.structs import replace
 
 from ctxkit import UsageError
 from ctxkit_evals.providers import rivals
-from ctxkit_evals.providers.bm25 import Bm25, fielded_units, whole_file, windows
+from ctxkit_evals.providers.baselines import Bm25, Grep, fielded_units, whole_file, windows
 from ctxkit_evals.providers.corpus import RankAndFill
-from ctxkit_evals.providers.grep import Grep
 from ctxkit_evals.providers.product import CtxkitConfig, StrategyProvider
 from ctxkit_evals.providers.program import ProgramProvider
 from ctxkit_evals.providers.spec import Baseline, ProviderSpec, Rival

@@ -14,7 +14,7 @@ from ctxkit.config.settings import Config, Strategy
 from ctxkit.rank.ranking import Ranking
 from ctxkit.retrieve.candidates import Candidates
 from ctxkit.retrieve.query import analyse
-from ctxkit.scope import Scope, skipped_files
+from ctxkit.retrieve.scope import Scope, skipped_files
 from ctxkit_evals.records import Context, Region
 from ctxkit_indexers.source.records import SourceRules
 from ctxkit_indexers.store.snapshot import Snapshot

@@ -8,11 +8,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ctxkit import CtxkitError, UsageError
-from ctxkit.phrases import suggest
 from ctxkit_evals.providers.spec import ProviderSpec, Rival
 from ctxkit_indexers.folders import cache_folder
-from ctxkit_indexers.system.files import remove_tree
-from ctxkit_indexers.system.programs import find_program
+from ctxkit_indexers.phrases import suggest
+from ctxkit_indexers.system import find_program, remove_tree
 
 
 @dataclass(frozen=True, slots=True)

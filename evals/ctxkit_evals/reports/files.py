@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from ctxkit_evals.experiments.results import Results
 from ctxkit_evals.reports.comparison import compare
 from ctxkit_evals.reports.exports import as_json, rows_csv, summary_csv
 from ctxkit_evals.reports.page import page
 from ctxkit_evals.reports.plot import plot
-from ctxkit_evals.results import Results
 
 
 def write_reports(results: Results, *, against: str | None = None) -> Path:

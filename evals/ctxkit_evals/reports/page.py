@@ -4,21 +4,65 @@ import base64
 import hashlib
 import json
 import re
+import zlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
 from string import Template
 from typing import get_args
 
-from ctxkit.phrases import counted, printable
-from ctxkit_evals.records import Cause
-from ctxkit_evals.reports import caveats, packs, sections
+from ctxkit_evals.experiments.results import Results
+from ctxkit_evals.records import Cause, Row, Shown
+from ctxkit_evals.reports import sections
+from ctxkit_evals.reports import sections as caveats
 from ctxkit_evals.reports.comparison import Comparison, Grouping, Score, compare, grouped
 from ctxkit_evals.reports.exports import VERSION
 from ctxkit_evals.reports.plot import plot
 from ctxkit_evals.reports.sections import Section
-from ctxkit_evals.results import Results
+from ctxkit_indexers.phrases import counted, printable
+
+# Every task's packs, made small enough to stand in one page.
+
+MOST_BYTES = 48_000_000
+"""Of compressed packs in a page. A browser opens this much at once, and inflates only the task being read."""
+
+
+def bundles(results: Results, first: str) -> tuple[dict[str, str], int]:
+    """A bundle for each task, and how many tasks lack their packs' text. Those that `first` missed get in first."""
+    by_task: dict[str, list[Row]] = defaultdict(list)
+    for row in results.rows:
+        by_task[row.task].append(row)
+
+    def priority(task: str) -> tuple[int, str]:
+        return -sum(row.provider == first and not row.had_all for row in by_task[task]), task
+
+    bundled, size, left_out = {}, 0, 0
+    for task in sorted(by_task, key=priority):
+        packs = [(row, results.shown(row)) for row in by_task[task]]
+        if size <= MOST_BYTES:
+            bundled[task] = _bundle(packs, with_text=True)
+            size += len(bundled[task])
+        if size > MOST_BYTES:
+            bundled[task] = _bundle(packs, with_text=False)
+            left_out += 1
+    return bundled, left_out
+
+
+def _bundle(packs: Sequence[tuple[Row, Shown]], *, with_text: bool) -> str:
+    """A task's packs share most of their lines, too far apart for zlib to see. So each line is stored once."""
+    numbers: dict[str, int] = {}
+    entries = []
+    for row, shown in packs:
+        steps = None
+        if with_text:
+            lines = [numbers.setdefault(line, len(numbers)) for line in shown.text.split("\n")]
+            steps = [line - before for before, line in zip([0, *lines], lines, strict=False)]  # Mostly ones.
+        entry = {"provider": row.provider, "budget": row.budget, "tokens": row.tokens, "warnings": row.warnings}
+        entries.append(entry | {"facts": shown.facts, "steps": steps})
+    data = json.dumps({"lines": list(numbers), "packs": entries}, separators=(",", ":"))
+    return base64.b64encode(zlib.compress(data.encode())).decode()
+
 
 _CAUSES = (*get_args(Cause), "over budget", "failed")
 _MOST_LISTED = 200
@@ -27,8 +71,8 @@ _PHONE_WIDTH = 380
 
 def page(results: Results, comparison: Comparison) -> str:
     info, script = results.info, _asset("page.js")
-    bundles, left_out = packs.bundles(results, comparison.against)
-    tasks = sorted(bundles)
+    bundled, left_out = bundles(results, comparison.against)
+    tasks = sorted(bundled)
     versions = ", ".join(f"{name} {version}" for name, version in info.versions.items())
     return Template(_asset("page.html")).substitute(
         version=VERSION,
@@ -48,7 +92,7 @@ def page(results: Results, comparison: Comparison) -> str:
         causes=_causes(comparison),
         left_out=_left_out(left_out, comparison),
         index=_index(results, comparison, tasks),
-        bundles="\n".join(f'<script type="text/plain" class="bundle">{bundles[task]}</script>' for task in tasks),
+        bundles="\n".join(f'<script type="text/plain" class="bundle">{bundled[task]}</script>' for task in tasks),
     )
 
 
@@ -147,7 +191,7 @@ def _left_out(tasks: int, comparison: Comparison) -> str:
     if not tasks:
         return ""
     notice = (
-        f"To stay within {packs.MOST_BYTES / 1e6:g} MB of packs, this page leaves out the pack text of "
+        f"To stay within {MOST_BYTES / 1e6:g} MB of packs, this page leaves out the pack text of "
         f"{counted(tasks, 'tasks')}: those that {comparison.labels[comparison.against]} missed least. "
         "Their facts and causes are here, and the results folder has every pack."
     )

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
-from ctxkit_evals.corpora.checkout import is_plain_path
 from ctxkit_evals.records import Fact, Located, Region, Task
-from ctxkit_indexers.source.decode import decode, lines_of
-from ctxkit_indexers.syntax.records import NO_LINES, Unit
+from ctxkit_evals.tasks.commits import is_plain_path
+from ctxkit_indexers.chunking.records import NO_LINES, Unit
+from ctxkit_indexers.source.read import decode, lines_of
 
 Choices = list[tuple[Region, ...]]
 
@@ -92,7 +92,7 @@ def _by_text(fact: Fact, path: str, text: str) -> Choices:
 
 
 def _by_symbol(fact: Fact, path: str, text: str) -> Choices:
-    from ctxkit_indexers.syntax.outline import outline
+    from ctxkit_indexers.chunking.split import outline
 
     symbol = re.sub(r"::|#|->", ".", fact.symbol).removesuffix("()")
     bare = symbol.rpartition(".")[2]

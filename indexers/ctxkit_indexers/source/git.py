@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ctxkit_indexers.source.read import read_whole
-from ctxkit_indexers.system.paths import real_path
-from ctxkit_indexers.system.programs import NO_WINDOW, find_program
+from ctxkit_indexers.system import NO_WINDOW, find_program, real_path
 
 _TIMEOUT_S = 60
 # These choose the user's own configuration. Any other GIT_ variable may describe another repository, as in a hook.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ctxkit_indexers.analysis import digest_of
+from ctxkit_indexers.chunking.analysis import digest_of
 from ctxkit_indexers.store.array_file import sealed, unsealed
 from ctxkit_indexers.store.version import index_version
 

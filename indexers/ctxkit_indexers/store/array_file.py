@@ -17,7 +17,7 @@ import numpy as np
 
 from ctxkit_indexers.arrays import Arrays
 from ctxkit_indexers.source.stamps import settled_stamp, stamp_of
-from ctxkit_indexers.system.files import patiently, replacing
+from ctxkit_indexers.system import patiently, replacing
 
 _ALIGNMENT = 64
 _PAGE_WORDS = 512

@@ -10,13 +10,13 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from ctxkit_indexers.arrays import Arrays
+from ctxkit_indexers.formats import Versioned
 from ctxkit_indexers.source.records import Stamp
 from ctxkit_indexers.source.stamps import current_stamp
 from ctxkit_indexers.store.array_file import Damaged, check_note, read_arrays, sealed, unsealed, write_arrays
 from ctxkit_indexers.store.snapshot import Manifest, Snapshot
 from ctxkit_indexers.store.version import difference_from, index_version
-from ctxkit_indexers.system.files import DRAFTS, patiently, remove_tree, write_whole
-from ctxkit_indexers.versioned import Versioned
+from ctxkit_indexers.system import DRAFTS, patiently, remove_tree, write_whole
 
 UNUSED_FOR = 30 * 24 * 3600
 """Seconds after which an index that nobody opens is removed."""

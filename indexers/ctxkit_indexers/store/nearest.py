@@ -16,9 +16,9 @@ from ctxkit_indexers.arrays import Floats, Keys, positions_in
 from ctxkit_indexers.source.records import Stamp
 from ctxkit_indexers.source.stamps import current_stamp
 from ctxkit_indexers.store.array_file import Damaged, read_arrays, write_arrays
-from ctxkit_indexers.store.lance import load_lancedb, raise_if_the_disk_failed
-from ctxkit_indexers.system.files import remove_tree
-from ctxkit_indexers.views.embeddings.vectors import Codes, VectorTable, norms_of
+from ctxkit_indexers.store.vector_cache import load_lancedb, raise_if_the_disk_failed
+from ctxkit_indexers.system import remove_tree
+from ctxkit_indexers.views.embeddings import Codes, VectorTable, norms_of
 
 EXACT_UP_TO = 500_000
 """Vectors. Up to about here, LanceDB would save a query only a few milliseconds. See docs/scale.md."""

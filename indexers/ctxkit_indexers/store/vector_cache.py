@@ -4,8 +4,12 @@ Writers take a lock. Readers do not; one that fails tries again under the lock, 
 """
 
 import contextlib
+import errno
 import hashlib
 import inspect
+import os
+import re
+import sys
 import time
 import warnings
 import zlib
@@ -19,8 +23,31 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from ctxkit_indexers.store.index_folder import UNUSED_FOR
-from ctxkit_indexers.store.lance import load_lancedb, raise_if_the_disk_failed
-from ctxkit_indexers.system.files import remove_tree
+from ctxkit_indexers.system import remove_tree
+
+# Load LanceDB, and read its errors.
+
+_SYSTEM_ERROR = re.compile(r"os error (\d+)|Os \{ code: (\d+)")
+
+
+def load_lancedb() -> Any:
+    os.environ.setdefault("LANCEDB_LOG", "off")  # Its failures are raised; the rest is noise on standard error.
+    import lancedb
+
+    return lancedb
+
+
+def raise_if_the_disk_failed(error: Exception) -> None:
+    """A full or forbidden disk is no reason to drop a table. LanceDB gives the system's error only as text."""
+    if isinstance(error, MemoryError):
+        raise error
+    match = _SYSTEM_ERROR.search(str(error))
+    code = int(match[1] or match[2]) if match else getattr(error, "errno", None)
+    if match and sys.platform == "win32":  # Its numbers are not errno's. Those with no equal become EINVAL.
+        code = OSError(None, None, None, code).errno
+    if code and code not in (errno.ENOENT, errno.EINVAL):
+        raise OSError(code, os.strerror(code)) from error
+
 
 T = TypeVar("T")
 

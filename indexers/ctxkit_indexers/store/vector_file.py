@@ -13,7 +13,7 @@ from ctxkit_indexers.arrays import Keys, positions_in
 from ctxkit_indexers.source.records import Stamp
 from ctxkit_indexers.source.stamps import current_stamp
 from ctxkit_indexers.store.array_file import Damaged, read_arrays, write_arrays
-from ctxkit_indexers.views.embeddings.vectors import NO_VECTORS, Codes, VectorTable
+from ctxkit_indexers.views.embeddings import NO_VECTORS, Codes, VectorTable
 
 _CAN_REPLACE_MAPPED = os.name == "posix"
 _ROWS_OF_A_PIECE = 2048

@@ -12,7 +12,7 @@ FORMAT = 1
 @functools.cache
 def index_version() -> str:
     """The format, and the parsers that would be imported: a new grammar may split the same file differently."""
-    from ctxkit_indexers.syntax.grammars import GRAMMARS
+    from ctxkit_indexers.chunking.grammars import GRAMMARS
 
     used, installed = {"tree_sitter", *(module for module, _, _ in GRAMMARS.values())}, dict[str, str]()
     for folder in sys.path:

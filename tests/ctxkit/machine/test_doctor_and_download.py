@@ -8,11 +8,11 @@ import huggingface_hub.constants  # noqa: F401  It reads HF_ENDPOINT once: not w
 import pytest
 import requests
 
+from ctxkit.cli import doctor as checks
 from ctxkit.cli import main
-from ctxkit.machine import checks
-from ctxkit.machine.probes import PROBES
-from ctxkit.tokens import loading
-from ctxkit_indexers.syntax.grammars import GRAMMARS, grammar_of
+from ctxkit.cli.doctor import PROBES
+from ctxkit_indexers.chunking.grammars import GRAMMARS, grammar_of
+from ctxkit_indexers.models import tokenizers
 from loopback import serve
 from samples import SHOP
 
@@ -52,7 +52,7 @@ def bare_machine(portable, tmp_path, monkeypatch):
     get = requests.get
     with serve() as host:
         monkeypatch.setattr(requests, "get", lambda url, **more: get(f"{host.url}/{url.rpartition('/')[2]}", **more))
-        monkeypatch.setattr(loading, "_loaded", {})
+        monkeypatch.setattr(tokenizers, "_loaded", {})
         monkeypatch.setenv("HF_ENDPOINT", host.url)
         for variable in ("HF_HUB_CACHE", "TIKTOKEN_CACHE_DIR", "CTXKIT_CACHE_DIR"):
             monkeypatch.setenv(variable, str(tmp_path / variable))

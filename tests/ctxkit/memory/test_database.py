@@ -11,8 +11,7 @@ import pytest
 
 import ctxkit
 import killed_writers
-from ctxkit.memory.database import Database
-from ctxkit.memory.schema import STEPS
+from ctxkit.memory.database import STEPS, Database
 from remembering import HashedWords, bytes_under, opened, texts
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import ctxkit
-from ctxkit.cli.reports import explanation, status_report
+from ctxkit.cli.commands import explanation, status_report
 from samples import NO_VECTORS, text_of, write_files
 
 

@@ -1,7 +1,6 @@
 import pytest
 
-from ctxkit.retrieve.frames import Place, frames_in, places_in
-from ctxkit.retrieve.query import analyse
+from ctxkit.retrieve.query import Place, analyse, frames_in, places_in
 from ctxkit_indexers.source.records import Role
 
 TRACES = {

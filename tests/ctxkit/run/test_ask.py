@@ -4,8 +4,8 @@ import re
 import pytest
 
 import ctxkit
+from ctxkit.agent.ask import Citation, check_citations
 from ctxkit.cli import main
-from ctxkit.run.citations import Citation, check_citations
 from fake_chat import completion, refusal, serve_chat
 from samples import NO_VECTORS, PROJECT, SHOP, write_files
 from small_model import llama_server
@@ -21,7 +21,7 @@ def calling(name, **arguments):
 def ask(capsys, shop, tmp_path, monkeypatch):
     monkeypatch.setenv("CTXKIT_DATA_DIR", str(tmp_path / "data"))
     monkeypatch.delenv("CTXKIT_MODEL_URL", raising=False)
-    monkeypatch.setattr("ctxkit.run.retries._LONGEST_WAIT", 0)
+    monkeypatch.setattr("ctxkit.agent.retries._LONGEST_WAIT", 0)
 
     def ask(url, *flags, question="Where are amounts rounded?"):
         status = main(["ask", question, "--repo", str(SHOP), "--url", url, "--model", "small", *flags])

@@ -63,7 +63,7 @@ def test_a_resumed_run_repeats_neither_the_model_nor_a_tool_and_keeps_its_spendi
 
 def test_time_spent_counts_after_a_resume(monkeypatch):
     now = [0]
-    monkeypatch.setattr("ctxkit.run.guard.time", type("Clock", (), {"monotonic": lambda: now[0]}))
+    monkeypatch.setattr("ctxkit.agent.guard.time", type("Clock", (), {"monotonic": lambda: now[0]}))
     with guarded() as guard:
         now[0] = 30
         steps(guard)

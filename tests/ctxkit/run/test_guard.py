@@ -30,8 +30,8 @@ def clock(monkeypatch):
             self.now += seconds
             self.waits.append(seconds)
 
-    monkeypatch.setattr("ctxkit.run.guard.time", fake := Clock())
-    monkeypatch.setattr("ctxkit.run.retries.time", fake)
+    monkeypatch.setattr("ctxkit.agent.guard.time", fake := Clock())
+    monkeypatch.setattr("ctxkit.agent.retries.time", fake)
     return fake
 
 

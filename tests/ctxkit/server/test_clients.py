@@ -97,7 +97,7 @@ def test_a_token_once_set_is_required(project, monkeypatch):
 @pytest.mark.parametrize(("host", "names"), [("0.0.0.0", []), ("box.invalid", []), ("127.0.0.1", ["box.invalid"])])
 def test_any_address_but_loopback_needs_a_token(monkeypatch, host, names):
     from ctxkit import UsageError
-    from ctxkit.server import http
+    from ctxkit.mcp import http
 
     monkeypatch.delenv("CTXKIT_SERVER_TOKEN", raising=False)
     monkeypatch.setattr(http, "_listen", lambda *_: pytest.fail("it would have listened"))

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import ctxkit
-from ctxkit.sessions import ledger
+from ctxkit.api import session as ledger
 from samples import NO_VECTORS, SHOP, write_files
 
 RATE = "def rate(country):\n    percent = 19\n    log(percent)\n"

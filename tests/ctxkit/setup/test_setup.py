@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from ctxkit.cli.program import main
-from ctxkit.setup import json_text
-from ctxkit.setup.change import plan
-from ctxkit.setup.entries import with_entry, without_setting
+from ctxkit.mcp import config_edits
+from ctxkit.mcp.config_edits import with_entry, without_setting
+from ctxkit.mcp.setup import plan
 from ctxkit_indexers.errors import CtxkitError
 from samples import write_files
 
@@ -74,7 +74,7 @@ def config(arguments, data=None):
 
 def entry(arguments):
     file = config(arguments)
-    document = (tomllib.loads if file.suffix == ".toml" else json_text.load)(file.read_text("utf-8-sig"))
+    document = (tomllib.loads if file.suffix == ".toml" else config_edits.load_json)(file.read_text("utf-8-sig"))
     if arguments == "claude-code":
         document = document["projects"][Path.cwd().as_posix()]
     return document[PLACES[arguments][1]].get("ctxkit")
@@ -143,10 +143,10 @@ def test_comments_anywhere_survive_adding_and_removing(data, names, count, has_t
     tokens = ["{", '"servers"', ":", "{", *(members if has_trailing_comma else members[:-1]), "}", "}"]
     text = "".join(token + data.draw(_gaps) for token in tokens)
     others = {name: {} for name in names[:count] if name != "ctxkit"}
-    added = with_entry(text.encode(), json_text, ("servers", "ctxkit"), {"command": "x"})
-    assert json_text.load(added.decode()) == {"servers": others | {"ctxkit": {"command": "x"}}}
-    removed = without_setting(added, json_text, ("servers", "ctxkit")).decode()
-    assert json_text.load(removed) == {"servers": others}
+    added = with_entry(text.encode(), config_edits.JSON, ("servers", "ctxkit"), {"command": "x"})
+    assert config_edits.load_json(added.decode()) == {"servers": others | {"ctxkit": {"command": "x"}}}
+    removed = without_setting(added, config_edits.JSON, ("servers", "ctxkit")).decode()
+    assert config_edits.load_json(removed) == {"servers": others}
     for comment in (' // a, "b} ', "/* ,} */"):
         assert added.decode().count(comment) == text.count(comment)
         assert "ctxkit" in text or removed.count(comment) == text.count(comment)

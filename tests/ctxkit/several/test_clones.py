@@ -6,7 +6,7 @@ import pytest
 
 import ctxkit
 import loopback
-from ctxkit.several import clones
+from ctxkit_indexers.source import clones
 from history import History, files_in
 from samples import NO_VECTORS, paths_of, write_files
 

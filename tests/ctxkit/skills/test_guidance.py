@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ctxkit
-from ctxkit.skills import files
-from ctxkit.skills.front_matter import parse_page
+from ctxkit.window import guidance_files
+from ctxkit.window.guidance_formats import parse_page
 from samples import NO_VECTORS, PROJECT, write_files
 
 SECRET = "ghp_" + "Zk3vT9qLm2Xw8RbN5cYd7HsJ4fGa6UeP1oKi"
@@ -114,8 +114,8 @@ def test_the_real_model_finds_skills_by_meaning_and_leaves_most_other_requests_a
 
 def test_edits_are_noticed_and_unchanged_files_are_not_read_again(tmp_path, monkeypatch):
     found = guidance(tmp_path, {"CLAUDE.md": "One @later.md", **skill("a")})
-    reads, read, now = [], files.read_bytes, time.time_ns
-    monkeypatch.setattr(files, "read_bytes", lambda *given: reads.append(given) or read(*given))
+    reads, read, now = [], guidance_files.read_bytes, time.time_ns
+    monkeypatch.setattr(guidance_files, "read_bytes", lambda *given: reads.append(given) or read(*given))
     monkeypatch.setattr(time, "time_ns", lambda: now() + 10**10)  # Files changed a moment ago are always read again.
     assert found.rules() == found.rules() and found.catalogue() and len(reads) == 2
     write_files(tmp_path, {"CLAUDE.md": "Other @later.md"})

@@ -10,9 +10,10 @@ import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxkit.tokens import load_tokenizer, loading
-from ctxkit_indexers.downloads import attempts
 from ctxkit_indexers.errors import CtxkitError, UsageError
+from ctxkit_indexers.models import downloads
+from ctxkit_indexers.models import tokenizers as loading
+from ctxkit_indexers.models.tokenizers import load_tokenizer
 from loopback import serve
 from vocabulary import FILE_NAME
 
@@ -110,7 +111,7 @@ def test_the_vocabulary_is_downloaded_once(host):
 
 @pytest.mark.parametrize("fault", ["missing", "silent", "login page"])
 def test_without_the_vocabulary_gpt2_counts_and_the_host_is_not_waited_for_again(host, monkeypatch, tmp_path, fault):
-    monkeypatch.setattr(attempts, "ANSWER_SECONDS", 0.5 if fault == "silent" else 30)
+    monkeypatch.setattr(downloads, "ANSWER_SECONDS", 0.5 if fault == "silent" else 30)
     host.silent = fault == "silent"
     host.files = {"/o200k_base.tiktoken": b"<html>"} if fault == "login page" else {}
     name, [warning] = in_a_new_process()

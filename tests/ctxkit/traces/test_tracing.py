@@ -8,10 +8,9 @@ import zlib
 import pytest
 
 import ctxkit
+from ctxkit.api.tools import Tools
 from ctxkit.cli.program import main
-from ctxkit.tools import Tools
-from ctxkit.traces.log import Log
-from ctxkit.traces.records import Need
+from ctxkit.traces.log import Log, Need
 from traced import PLAIN, POST, TAX, TOKEN, opened, pack_of_tax, traced_shop
 
 
@@ -87,7 +86,7 @@ def test_a_torn_or_newer_line_loses_no_other(log):
 
 def test_many_processes_append_to_one_log(log):
     program = (
-        "import sys, pathlib; from ctxkit.traces.log import Log; from ctxkit.traces.records import Need, Report\n"
+        "import sys, pathlib; from ctxkit.traces.log import Log; from ctxkit.traces.log import Need, Report\n"
         "for n in range(20):\n"
         "    Log(pathlib.Path.cwd()).append(Report(f'{sys.argv[1]}-{n}', 'agent', (Need('x' * 50_000),)))"
     )
@@ -120,8 +119,7 @@ def test_each_session_reports_on_its_own_pack(log):
 def test_a_server_lists_the_tool_only_while_tracing_is_on(log, tmp_path):
     from mcp import Client
 
-    from ctxkit.server.protocol import build_server
-    from ctxkit.server.workspace import Caller, Workspace
+    from ctxkit.mcp.server import Caller, Workspace, build_server
 
     async def serve(enabled):
         config = tmp_path / "config.toml"

@@ -1,6 +1,6 @@
 import pytest
 
-from ctxkit_evals.answers.grading import Place, locates, states
+from ctxkit_evals.studies.answers import Place, locates, states
 
 REFUND = Place("shop/payments.py", 29, 33, frozenset({"refund"}))
 LIMIT = Place("shop/accounts.py", 8, 8, frozenset({"LOCK_AFTER"}))

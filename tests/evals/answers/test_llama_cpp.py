@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ctxkit.chat import Chat
+from ctxkit.agent.chat import Chat
 from ctxkit_evals import Fact, Task
 from samples import SHOP
 from small_model import llama_server

@@ -7,7 +7,7 @@ import pytest
 
 from ctxkit.pack.frame import Excerpt, Passage, render
 from ctxkit_evals import Context, Fact, Task
-from ctxkit_evals.ragas_metrics import require_ragas
+from ctxkit_evals.studies.ragas_metrics import require_ragas
 from fake_chat import serve_chat
 from samples import SHOP
 

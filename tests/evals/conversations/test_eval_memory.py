@@ -6,10 +6,9 @@ from click.testing import CliRunner
 
 from ctxkit import CtxkitError
 from ctxkit_evals.cli import evaluate
-from ctxkit_evals.conversations import files
-from ctxkit_evals.conversations.files import load_conversations
-from ctxkit_evals.conversations.replay import Outcome
-from ctxkit_evals.conversations.summary import summarise
+from ctxkit_evals.studies import conversations
+from ctxkit_evals.studies.conversations import load_conversations
+from ctxkit_evals.studies.memory import Outcome, summarise
 
 SESSIONS = {
     "session_10_date_time": "9:05 am on 2 June, 2023",
@@ -96,7 +95,7 @@ def test_a_missing_broken_or_huge_file_is_named(written, tmp_path, monkeypatch):
         load_conversations(tmp_path / "absent.json")
     with pytest.raises(CtxkitError, match=r"cut\.zip cannot be unzipped"):
         load_conversations(written(b"PK\3\4", "cut.zip"))
-    monkeypatch.setattr(files, "MOST_BYTES", 10)
+    monkeypatch.setattr(conversations, "MOST_BYTES", 10)
     with pytest.raises(CtxkitError, match="over the limit"):
         load_conversations(written(LOCOMO))
 

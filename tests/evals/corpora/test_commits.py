@@ -5,8 +5,9 @@ import os
 import pytest
 
 import ctxkit
-from ctxkit_evals.corpora import Workspace, project_of
 from ctxkit_evals.tasks import mine
+from ctxkit_evals.tasks.corpora import Workspace
+from ctxkit_evals.tasks.corpus_names import project_of
 from ctxkit_indexers.errors import UsageError
 from history import History, files_in
 

@@ -10,7 +10,8 @@ from http.server import SimpleHTTPRequestHandler
 
 import pytest
 
-from ctxkit_evals.corpora import Workspace, releases
+from ctxkit_evals.tasks import releases
+from ctxkit_evals.tasks.corpora import Workspace
 from ctxkit_indexers.errors import CtxkitError
 from history import History, files_in
 from loopback import running

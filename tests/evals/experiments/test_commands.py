@@ -7,10 +7,10 @@ import pytest
 
 from ctxkit import UsageError
 from ctxkit.cli import main
-from ctxkit.tokens import loading
 from ctxkit_evals.experiments import fingerprints
 from ctxkit_evals.experiments.config import Experiment, Filter, load_experiment
-from ctxkit_evals.results import Results
+from ctxkit_evals.experiments.results import Results
+from ctxkit_indexers.models import tokenizers
 from samples import PROJECT, SHOP, write_files
 
 EXPERIMENTS = PROJECT / "configs" / "experiments"
@@ -127,8 +127,8 @@ def test_help_imports_nothing_heavy():
 
 @pytest.mark.parametrize("provider", ["grep", "oracle"])
 def test_a_stand_in_tokenizer_is_reported_once(command, tmp_path, monkeypatch, provider):
-    monkeypatch.setattr(loading, "_loaded", {})
-    monkeypatch.setattr(loading, "_load", lambda *_: (loading.BYTES, ("tokens are counted as bytes.",)))
+    monkeypatch.setattr(tokenizers, "_loaded", {})
+    monkeypatch.setattr(tokenizers, "_load", lambda *_: (tokenizers.BYTES, ("tokens are counted as bytes.",)))
     sample = "run", EXPERIMENTS / "sample.toml", "--out", tmp_path, "--limit", 1, "--jobs", 1
     _, printed, said = command(*sample, "--only", provider)
     assert (printed + said).count("counted as bytes") == 1

@@ -9,7 +9,7 @@ import ctxkit_evals
 from ctxkit import CtxkitError, UsageError
 from ctxkit_evals import Context, Fact, Region, Task
 from ctxkit_evals.experiments import fingerprints
-from ctxkit_evals.results import Results
+from ctxkit_evals.experiments.results import Results
 from samples import PROJECT, write_files
 
 NO_MODEL = PROJECT / "configs" / "no-model.toml"

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxkit_evals import Context, Fact, Region, Task
-from ctxkit_evals.judging import Attempt, Judge
+from ctxkit_evals.experiments.judge import Attempt, Judge
 from ctxkit_evals.tasks import locate
 from samples import write_files
 

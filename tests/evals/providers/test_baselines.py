@@ -3,8 +3,8 @@ import random
 import pytest
 from rank_bm25 import BM25Okapi
 
-from ctxkit_evals.providers import bm25, oracle_context
-from ctxkit_evals.providers.filling import Text, fill
+from ctxkit_evals.providers import baselines, oracle_context
+from ctxkit_evals.providers.corpus import Text, fill
 from ctxkit_evals.records import Fact, Located, Region
 from samples import SHOP
 
@@ -46,8 +46,8 @@ def test_a_baseline_sees_edits_and_deletions(name, provider, project):
 
 
 def test_only_changed_files_are_split_again_and_a_query_is_ranked_once(provider, project, monkeypatch):
-    baseline, seen, terms = provider("bm25-windows", project), [], bm25._terms
-    monkeypatch.setattr(bm25, "_terms", lambda texts: seen.append(texts[0]) or terms(texts))
+    baseline, seen, terms = provider("bm25-windows", project), [], baselines._terms
+    monkeypatch.setattr(baselines, "_terms", lambda texts: seen.append(texts[0]) or terms(texts))
     (project / "beta.py").write_text("walrus = 1\n")
     baseline.prepare(project)
     for budget in (100, 200, 300):

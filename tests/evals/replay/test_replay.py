@@ -5,12 +5,9 @@ import subprocess
 import pytest
 
 from ctxkit.cli.program import main
-from ctxkit_evals.replay import playing
-from ctxkit_evals.replay.baseline import NewestTurns
-from ctxkit_evals.replay.jobs import commit_jobs, file_jobs, telling_lines
-from ctxkit_evals.replay.meter import Meter, parts_of
-from ctxkit_evals.replay.runs import script_run
-from ctxkit_evals.replay.scratch import scratch_copy
+from ctxkit_evals.studies import replay as playing
+from ctxkit_evals.studies.replay import Meter, NewestTurns, parts_of
+from ctxkit_evals.studies.replay_runs import commit_jobs, file_jobs, scratch_copy, script_run, telling_lines
 from samples import PROJECT, SHOP, write_files
 
 

@@ -1,7 +1,7 @@
 import pytest
 
+from ctxkit_evals.experiments.results import VERSION, Recorder, Results
 from ctxkit_evals.records import Fact, Row, RunInfo, Shown, Task
-from ctxkit_evals.results import VERSION, Recorder, Results
 
 
 @pytest.fixture

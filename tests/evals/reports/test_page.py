@@ -6,7 +6,8 @@ from itertools import pairwise
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from ctxkit_evals.reports import packs, write_reports
+from ctxkit_evals.reports import page as packs
+from ctxkit_evals.reports import write_reports
 
 MARKUP = '</script><!--<b id="made">$name & "x"</b>'
 BROWSER = next(filter(shutil.which, ["chromium", "chromium-browser", "google-chrome"]), "chromium")

@@ -3,11 +3,11 @@
 import pytest
 from click.testing import CliRunner
 
-from ctxkit_evals.cli.mine import mine as mine_command
-from ctxkit_evals.corpora import Workspace
+from ctxkit_evals.cli.run import mine as mine_command
 from ctxkit_evals.records import Fact
 from ctxkit_evals.tasks import load_tasks, locate, mine
-from ctxkit_evals.tasks.messages import query_of
+from ctxkit_evals.tasks.corpora import Workspace
+from ctxkit_evals.tasks.mining import query_of
 from ctxkit_indexers.errors import CtxkitError
 from history import History
 

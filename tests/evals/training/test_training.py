@@ -6,12 +6,10 @@ import pytest
 
 import ctxkit
 from ctxkit.cli import main
+from ctxkit.rank.ranking import Weights, load_weights
 from ctxkit.rank.signals import PRIORS
-from ctxkit.rank.weights import Weights, load_weights
+from ctxkit_evals.studies.training import Example, chances_of, collect, fit, folds_of, tokens_to_all_facts
 from ctxkit_evals.tasks import load_tasks
-from ctxkit_evals.training.examples import Example, collect
-from ctxkit_evals.training.fitting import chances_of, fit
-from ctxkit_evals.training.validation import folds_of, tokens_to_all_facts
 from samples import PROJECT, SHOP
 
 QUESTIONS = PROJECT / "datasets" / "questions" / "shop.jsonl"

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from ctxkit import UsageError
-from ctxkit_indexers.cluster.embedder import ClusterEmbedder
-from ctxkit_indexers.processes import ThisMachine
+from ctxkit_indexers.build.cluster import ClusterEmbedder
+from ctxkit_indexers.build.workers import ThisMachine
 
 
 @pytest.fixture

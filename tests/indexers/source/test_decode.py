@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxkit_indexers.source.decode import decode, lines_of
+from ctxkit_indexers.source.read import decode, lines_of
 from ctxkit_indexers.source.records import Skip
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from ctxkit_indexers.syntax.grammars import GRAMMARS
-from ctxkit_indexers.syntax.outline import outline
-from ctxkit_indexers.syntax.page import MAX_UNIT_CHARACTERS, MAX_UNIT_LINES
-from ctxkit_indexers.syntax.records import Import, Kind
+from ctxkit_indexers.chunking.grammars import GRAMMARS
+from ctxkit_indexers.chunking.page import MAX_UNIT_CHARACTERS, MAX_UNIT_LINES
+from ctxkit_indexers.chunking.records import Import, Kind
+from ctxkit_indexers.chunking.split import outline
 
 # language: the signature of `total`, the file's import, its namespace
 EXPECTED = {

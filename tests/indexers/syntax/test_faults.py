@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from ctxkit_indexers.syntax import grammars
-from ctxkit_indexers.syntax.outline import outline
-from ctxkit_indexers.syntax.records import NO_LINES, Kind
+from ctxkit_indexers.chunking import grammars
+from ctxkit_indexers.chunking.records import NO_LINES, Kind
+from ctxkit_indexers.chunking.split import outline
 
 DEBRIS = [
     *(

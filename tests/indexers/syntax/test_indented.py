@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxkit_indexers.syntax.keywords import KEYWORDS
-from ctxkit_indexers.syntax.outline import outline
-from ctxkit_indexers.syntax.page import MAX_UNIT_LINES
+from ctxkit_indexers.chunking.keywords import KEYWORDS
+from ctxkit_indexers.chunking.page import MAX_UNIT_LINES
+from ctxkit_indexers.chunking.split import outline
 
 # A file's name: its text, and each definition with its first and last line.
 SAMPLES = {

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from ctxkit_indexers.syntax.outline import outline
-from ctxkit_indexers.syntax.records import Kind
+from ctxkit_indexers.chunking.records import Kind
+from ctxkit_indexers.chunking.split import outline
 
 
 def sections(name, text):

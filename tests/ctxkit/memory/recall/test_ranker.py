@@ -13,10 +13,9 @@ from hypothesis import strategies as st
 
 from ctxkit import CtxkitError
 from ctxkit.config.settings import EmbeddingSettings
+from ctxkit.memory import recall as ranking
 from ctxkit.memory.database import Database
-from ctxkit.memory.recall import ranker as ranking
-from ctxkit.memory.recall.ranker import Ranker
-from ctxkit.memory.recall.words import TOKENIZER
+from ctxkit.memory.recall import TOKENIZER, Ranker
 
 NOW, DAY = 1e9, 86_400
 NO_MODEL = EmbeddingSettings(backend="none")

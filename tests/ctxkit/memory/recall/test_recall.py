@@ -25,7 +25,7 @@ def test_recall_favours_the_code_in_hand_and_lowers_what_the_code_has_outgrown(t
 
 
 def test_index_completes_the_vectors_that_one_recall_would_leave(tmp_path, monkeypatch):
-    monkeypatch.setattr("ctxkit.memory.recall.ranker.MOST_EMBEDDED", 1)
+    monkeypatch.setattr("ctxkit.memory.recall.MOST_EMBEDDED", 1)
     with opened(tmp_path) as memory, opened(tmp_path, user="other") as other:
         assert memory.index() == 0
         other.remember("Not ours.")

@@ -9,10 +9,10 @@ import huggingface_hub.constants  # noqa: F401  It reads HF_ENDPOINT once: not w
 import numpy as np
 import pytest
 
-from ctxkit_indexers.downloads import attempts
 from ctxkit_indexers.errors import UsageError
-from ctxkit_indexers.views.embeddings import local_model, onnx_backend
-from ctxkit_indexers.views.embeddings.models import ModelUnavailable, load_embedder
+from ctxkit_indexers.models import downloads, embedders
+from ctxkit_indexers.models import onnx as onnx_backend
+from ctxkit_indexers.models.embedders import ModelUnavailable, load_embedder
 from loopback import serve
 
 TEXTS = ["def read_file(path): open a file and return its text", "class Socket: connect to a server", "", "漢字 " * 40]
@@ -49,7 +49,7 @@ def test_a_question_lies_nearest_to_the_code_that_answers_it(embedder):
 def test_a_vector_depends_on_neither_its_batch_nor_the_threads(embedder, monkeypatch):
     alone = np.concatenate([embedder.embed([text]) for text in TEXTS])
     for cores in (1, 4):
-        monkeypatch.setattr(local_model, "usable_cores", lambda cores=cores: cores)
+        monkeypatch.setattr(embedders, "usable_cores", lambda cores=cores: cores)
         assert np.array_equal(embedder.embed(TEXTS[::-1] * 2), np.tile(alone[::-1], (2, 1)))
 
 
@@ -124,7 +124,7 @@ def test_a_wrong_choice_is_named(tmp_path):
 def test_a_cached_model_needs_no_network_and_loads_its_runtime_late(folder, hub):
     script = """
 import os, sys
-from ctxkit_indexers.views.embeddings.models import load_embedder
+from ctxkit_indexers.models.embedders import load_embedder
 del os.environ["ORT_DISABLE_TELEMETRY"]
 def check(event, arguments):
     if event == "import" and arguments[0] == "onnxruntime":
@@ -142,13 +142,13 @@ assert not {"huggingface_hub", "torch"} & set(sys.modules)
 @pytest.mark.parametrize("silent", [False, True])
 def test_a_failed_download_is_not_waited_for_again_unless_asked(hub, tmp_path, monkeypatch, silent):
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
-    monkeypatch.setattr(attempts, "ANSWER_SECONDS", 1 if silent else 30)
+    monkeypatch.setattr(downloads, "ANSWER_SECONDS", 1 if silent else 30)
     hub.silent = silent
     for retry, requests in ((False, 1), (False, 1), (True, 2)):
         with pytest.raises(ModelUnavailable, match=r"could not be downloaded.*ctxkit download"):
             load_embedder("onnx", retry=retry)
         assert len(hub.requests) == requests
-    monkeypatch.setattr(attempts, "REMEMBER_SECONDS", 0)
+    monkeypatch.setattr(downloads, "REMEMBER_SECONDS", 0)
     with pytest.raises(ModelUnavailable):
         load_embedder("onnx")
     assert len(hub.requests) == 3

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ctxkit_indexers.views.embeddings.vectors import Embeddings, VectorTable
+from ctxkit_indexers.views.embeddings import Embeddings, VectorTable
 
 
 @pytest.mark.parametrize("count", [1, 2, 50])

@@ -1,0 +1,1 @@
+"""An agent's loop: the guard, its checkpoints, and `ask`."""

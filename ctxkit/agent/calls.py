@@ -1,0 +1,148 @@
+"""Whether a call names an allowed tool, with arguments that fit its schema."""
+
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NoReturn
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import SchemaError, best_match
+from jsonschema.validators import validator_for
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from ctxkit.agent.limits import Stop
+from ctxkit.api.tools import ERROR
+from ctxkit_indexers.errors import CtxkitError, UsageError
+from ctxkit_indexers.phrases import show, suggest
+
+
+class Admission:
+    def __init__(self, tools: Iterable[Mapping[str, Any]], allow: Collection[str] | None) -> None:
+        self.definitions: dict[str, Mapping[str, Any]] = {}
+        self._validators: dict[str, Any] = {}
+        for tool in tools:
+            definition = tool.get("function", tool) if isinstance(tool, Mapping) else None
+            if not isinstance(definition, Mapping) or not isinstance(name := definition.get("name"), str):
+                raise UsageError("a tool has no name. Give the `tools` list that you send to OpenAI or Anthropic.")
+            if name in self.definitions:
+                raise UsageError(f"two tools are called {show(name)}. Rename one.")
+            self.definitions[name] = definition
+            self._validators[name] = _validator(name, definition.get("parameters", definition.get("input_schema", {})))
+        self.allowed = frozenset(self.definitions) if allow is None else self.known(allow, "allow")
+
+    def known(self, names: Collection[str], setting: str) -> frozenset[str]:
+        """A misspelt name would leave a tool without its gate."""
+        names = [names] if isinstance(names, str) else names
+        for name in names:
+            if name not in self.definitions:
+                raise UsageError(f"{setting} names no tool {show(name)}. {suggest(name, list(self.definitions))}")
+        return frozenset(names)
+
+    def objection(self, tool: str, arguments: str) -> str | None:
+        """What to tell the model, if the call may not run."""
+        if tool not in self.allowed:
+            return f"the tool {show(tool)} is not available. Use one of: {', '.join(sorted(self.allowed)) or 'none'}."
+        try:
+            if not isinstance(parsed := _parsed(arguments), dict):
+                raise ValueError
+            error = best_match(self._validators[tool].iter_errors(parsed))
+        except (ValueError, RecursionError):
+            return "the arguments are not a JSON object. Call again with one."
+        except Unresolvable as unresolved:
+            raise UsageError(f"the schema of {tool} refers to {show(unresolved.ref)}. Put that in its $defs.") from None
+        return None if error is None else f"{tool} was not run: {error.json_path}: {error.message}. Fix the arguments."
+
+
+def canonical(arguments: Mapping[str, object] | str | None) -> str:
+    """One spelling for calls that mean the same."""
+    try:
+        parsed = _parsed(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
+        return json.dumps({} if parsed is None else parsed, sort_keys=True, default=dict)
+    except (ValueError, TypeError, RecursionError):
+        return str(arguments)
+
+
+def _parsed(text: str) -> object:
+    def refuse(constant: str) -> NoReturn:  # NaN is within every minimum and maximum.
+        raise ValueError(constant)
+
+    return json.loads(text, parse_constant=refuse)
+
+
+def _validator(name: str, schema: Any) -> Any:
+    try:
+        kind = validator_for(schema, default=Draft202012Validator)
+        kind.check_schema(schema)
+    except (SchemaError, TypeError) as error:
+        raise UsageError(f"the schema of {name} is not valid: {getattr(error, 'message', error)}. Fix it.") from None
+    return kind(schema, registry=Registry())  # The default registry would download a $ref.
+
+
+# The observation log, and what it shows: loops, and tools that keep failing.
+
+Outcome = Literal["done", "failed", "refused", "unfinished"]
+
+_LONGEST_CYCLE = 32
+_REST_STEPS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """One tool call, and what the model was told of it."""
+
+    step: int
+    tool: str
+    arguments: str
+    """JSON with sorted keys, or the model's own text if that was not JSON."""
+    key: str
+    outcome: Outcome
+    result: str = ""
+
+
+def loop_at_end(log: Sequence[Observation], times: int) -> Sequence[Observation]:
+    """The shortest run of calls that the log ends with `times` over. A result that changes is progress."""
+    tail = [(each.tool, each.arguments, each.result) for each in log[-_LONGEST_CYCLE * times :]]
+    for length in range(1, len(tail) // times + 1):
+        if tail[-length * times :] == tail[-length:] * times:
+            return log[-length:]
+    return ()
+
+
+def rests_until(log: Sequence[Observation], tool: str, failures: int) -> int:
+    """The last step in which the tool's breaker is open, or 0. Steps, not seconds, so that a resumed run agrees."""
+    ran = [each for each in log if each.tool == tool and each.outcome in ("done", "failed")][-failures:]
+    return ran[-1].step + _REST_STEPS if len(ran) == failures and all(each.outcome == "failed" for each in ran) else 0
+
+
+# From what a tool or the model returned or raised, to what is logged and said of it.
+
+
+def ended(call: Observation, result: object) -> Observation:
+    text = result if isinstance(result, str) else as_json(result, f"the result of {call.tool}")
+    outcome: Outcome = "failed" if text.startswith(ERROR) else "done"
+    return replace(call, outcome=outcome, result=text)
+
+
+def unfinished(call: Observation, cause: str = "") -> Stop:
+    message = f"{shown(call)} was started and did not finish{cause}. Find out whether it happened, then `resolve` it."
+    return Stop("unfinished_effect", message, call.key)
+
+
+def shown(call: Observation) -> str:
+    text = f"{call.tool}({call.arguments})"
+    return "".join(each if each.isprintable() else " " for each in text[:200]) + "..." * (len(text) > 200)
+
+
+def in_words(error: Exception) -> str:
+    return str(error) if isinstance(error, CtxkitError) else f"{type(error).__name__}: {error}"
+
+
+def as_json(value: object, what: str) -> str:
+    def plain(model: Any) -> object:
+        return model.model_dump(mode="json", exclude_none=True)
+
+    try:
+        return json.dumps(value, ensure_ascii=False, default=plain)
+    except (AttributeError, TypeError, ValueError):
+        raise UsageError(f"{what} cannot be stored as JSON. Return plain data, not a stream or a coroutine.") from None

@@ -1,0 +1,1 @@
+"""What callers hold: a repository, a session and an agent's tools."""

@@ -1,0 +1,163 @@
+"""`setup`."""
+
+import dataclasses
+import json
+import os
+import shutil
+from typing import Any
+
+import click
+
+from ctxkit.cli import terminal
+from ctxkit.cli.terminal import print_json, print_result, print_warnings, query_from
+from ctxkit_indexers.phrases import printable
+
+
+@click.command()
+@click.argument("agent", metavar="AGENT", type=click.Choice(["claude-code", "codex", "cursor", "vscode"]))
+@click.option("--repo", metavar="DIR", help="The repository. [default: .]")
+@click.option("--user", is_flag=True, help="For all your projects, not only this one.")
+@click.option("--shared", is_flag=True, help="For committing: no path of this machine, and ctxkit from the PATH.")
+@click.option("--dry-run", is_flag=True, help="Print the change as a diff, and write nothing.")
+@click.option("--undo", is_flag=True, help="Take ctxkit out again.")
+def setup(agent: str, repo: str | None, user: bool, shared: bool, dry_run: bool, undo: bool) -> None:
+    """Add the server to a coding agent's config.
+
+    AGENT is claude-code, codex, cursor or vscode. All else in the file stays as it is.
+    """
+    from ctxkit.mcp.setup import NEXT_STEPS, plan
+
+    if user and shared:
+        raise click.UsageError("Give --user or --shared, not both.")
+    change = plan(agent, "user" if user else "shared" if shared else "project", repo, undo=undo)
+    file = printable(str(change.place.file))
+    if change.after == change.before:
+        print_result(f"ctxkit is {'not' if undo else 'already'} in {file}. Nothing to do.\n")
+    elif dry_run:
+        print_result(change.diff())
+    else:
+        change.apply()
+        print_result(f"Took ctxkit out of {file}.\n" if undo else f"Put ctxkit in {file}.\n{NEXT_STEPS[agent]}\n")
+    if undo:
+        return
+    if shared and not shutil.which("ctxkit"):
+        print_warnings(["ctxkit is not on the PATH, where the agent will look. Install it with uv tool or pipx."])
+    elif not shared and change.would_be_committed():
+        print_warnings(
+            [f"git does not ignore {file}, and the entry has this machine's paths. To commit it, use --shared."]
+        )
+
+
+# `serve`.
+
+_PORT = 8765
+
+
+@click.command()
+@click.option(
+    "--repo", "places", metavar="DIR|URL", multiple=True, help="A folder or git URL. Can be repeated. [default: .]"
+)
+@click.option("--http", is_flag=True, help="Serve streamable HTTP in place of standard input and output.")
+@click.option("--host", metavar="ADDRESS", help="Any but loopback needs CTXKIT_SERVER_TOKEN. [default: 127.0.0.1]")
+@click.option("--port", type=click.IntRange(0, 65535), metavar="PORT", help=f"0 takes a free one. [default: {_PORT}]")
+@click.option("--allow-host", metavar="NAME", multiple=True, help="Another name of this server. Can be repeated.")
+@click.option(
+    "--max-budget", type=click.IntRange(200), metavar="TOKENS", help="The most tokens in any reply. [default: 18000]"
+)
+@terminal.config
+def serve(
+    places: tuple[str, ...],
+    http: bool,
+    host: str | None,
+    port: int | None,
+    allow_host: tuple[str, ...],
+    max_budget: int | None,
+    config: str | None,
+) -> None:
+    """Serve a coding agent over MCP."""
+    if not http and (host is not None or port is not None or allow_host):
+        raise click.UsageError("--host, --port and --allow-host go with --http.")
+    parent = os.getppid()
+    from ctxkit.api.tools import MAX_BUDGET
+    from ctxkit.mcp.server import Workspace, prepare_process
+
+    prepare_process()
+    workspace = Workspace(places, config, max_budget or MAX_BUDGET)
+    if http:
+        from ctxkit.mcp.http import serve_http
+
+        serve_http(workspace, host or "127.0.0.1", _PORT if port is None else port, allow_host)
+    else:
+        from ctxkit.mcp.server import serve_stdio
+
+        serve_stdio(workspace, parent)
+
+
+# `ask`.
+
+
+@click.command()
+@click.argument("question")
+@click.option("--url", envvar="CTXKIT_MODEL_URL", show_envvar=True, help="The server, as http://localhost:8080/v1.")
+@click.option("--model", envvar="CTXKIT_MODEL", show_envvar=True, help="Its name. A key is read from CTXKIT_MODEL_KEY.")
+@click.option("--window", type=click.IntRange(2048), default=32_000, show_default=True, help="The model's window.")
+@click.option("--reserve", type=click.IntRange(1), help="Most tokens in a reply. [default: window / 8, up to 4000]")
+@click.option("--max-steps", type=click.IntRange(1), default=12, show_default=True, help="Most requests to the model.")
+@click.option("--max-tokens", type=click.IntRange(1), help="Stop after so many tokens, in and out, over all requests.")
+@click.option("--max-seconds", type=click.IntRange(1), help="Stop after so long.")
+@click.option("--checkpoint", metavar="NAME", help="Save the run. The same name, question and folder resume it.")
+@terminal.repo
+@terminal.config
+@terminal.as_json
+def ask(
+    question: str,
+    url: str | None,
+    model: str | None,
+    window: int,
+    reserve: int | None,
+    checkpoint: str | None,
+    repo: tuple[str, ...],
+    config: str | None,
+    as_json: bool,
+    **ceilings: Any,
+) -> None:
+    """Have a model answer QUESTION from the code, and check its citations.
+
+    The server is any that speaks OpenAI's chat completions, with tools. QUESTION may be - for standard input.
+    """
+    from ctxkit.agent import ask as loop
+    from ctxkit.agent.chat import Chat
+    from ctxkit.agent.limits import Stop
+
+    if not (url and model):
+        raise click.UsageError("Name the model with both --url and --model, or CTXKIT_MODEL_URL and CTXKIT_MODEL.")
+    if not (question := query_from(question)).strip():
+        raise click.UsageError("The question is empty.")
+    chat = Chat(url, model, timeout=ceilings["max_seconds"] or 300, retries=0)  # The guard retries.
+    reserve = reserve or min(window // 8, 4000)
+    warnings: list[str] = []
+
+    def warn(warning: str) -> None:
+        if warning not in warnings:
+            warnings.append(warning)
+            print_warnings([warning])
+
+    try:
+        with terminal.opened(repo, config) as repository:
+            # Another question, or another repository, must not get this one's answer.
+            name = checkpoint and json.dumps([checkpoint, question, str(repository.root)])
+            answer = loop.ask(question, repository, chat, window, reserve, warn, checkpoint=name, **ceilings)
+    except Stop as stop:
+        if as_json:
+            print_json({"stop": stop.reason, "message": str(stop), "warnings": warnings})
+        raise Stop(stop.reason, f"stopped ({stop.reason}): {stop}") from None
+    if not answer.citations:
+        warn("the answer cites no lines, so nothing in it was checked.")
+    for citation in answer.citations:
+        if not citation.shown:
+            lines = "-".join(map(str, dict.fromkeys([citation.start_line, citation.end_line])))
+            warn(f"{citation.path}:{lines} is cited, but the model was not shown those lines as they are now.")
+    if as_json:
+        print_json({"stop": None, **dataclasses.asdict(answer), "warnings": warnings})
+    else:
+        print_result("".join(f"{printable(line.expandtabs(4))}\n" for line in answer.text.strip().splitlines()))

@@ -1,1 +1,0 @@
-"""Whether this machine has what ctxkit needs, and fetching what it lacks."""

@@ -1,0 +1,1 @@
+"""The MCP server, and its set-up in coding agents."""

@@ -1,0 +1,124 @@
+"""Show as many of a plan's steps as fit. The finished text is counted whole, with its word on what was left out."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ctxkit.config.settings import Format
+from ctxkit.navigate.code import WAS_CUT, Code, Plan, Shown, Step
+from ctxkit.pack.frame import WITHHELD, Excerpt, Passage, render
+from ctxkit.records import Pack, Span
+from ctxkit_indexers.models.tokenizers import Tokenizer
+
+_LAST_RESORT = "Nothing fits. Raise the budget.\n"
+_FIRST_TRY = 64
+"""Most replies have fewer steps, and are then written once."""
+_LONGEST_FAREWELL = 150
+"""The whole needs no word on what was left out, so it may fit when a part that is this far over does not."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Attempt:
+    taken: int
+    text: str
+    tokens: int
+    passages: Sequence[tuple[Passage, Shown]]
+
+
+@dataclass(frozen=True, slots=True)
+class Fitter:
+    code: Code
+    plan: Plan
+    budget: int
+    format: Format
+    tokenizer: Tokenizer
+
+    def pack(self) -> Pack:
+        best, warnings = self._longest(), []
+        if best is None:
+            text = _LAST_RESORT if self.tokenizer.count(_LAST_RESORT) <= self.budget else ""
+            best = _Attempt(0, text, self.tokenizer.count(text) if text else 0, ())
+            warnings.append(f"a budget of {self.budget} tokens holds nothing of this reply. Raise the budget.")
+        elif best.taken < len(self.plan.steps):
+            warnings.append(f"{WAS_CUT} {self.budget} tokens. Its last line says how to get the rest.")
+        paths = self.code.snapshot.files.paths
+        if secret := [f"{paths[shown.file]}:{passage.start}" for passage, shown in best.passages if not passage.lines]:
+            warnings.append(f"lines that seem to hold secrets were left out, at {', '.join(secret)}.")
+        spans = tuple(self._span(passage, shown) for passage, shown in best.passages if passage.lines)
+        return Pack(best.text, best.tokens, self.budget, tuple(warnings), spans, self.tokenizer.name, ())
+
+    def _longest(self) -> _Attempt | None:
+        total = len(self.plan.steps)
+        fitting, over = None, self._attempt(min(total, _FIRST_TRY))
+        while over.taken < total and over.tokens <= self.budget + _LONGEST_FAREWELL:
+            fitting = over if over.tokens <= self.budget else fitting
+            over = self._attempt(min(total, 2 * over.taken))
+        if over.tokens <= self.budget:
+            return over
+        if (fitting := fitting or self._attempt(0)).tokens > self.budget:
+            return None
+        for turn in itertools.count():
+            if (gap := over.taken - fitting.taken) <= 1:
+                break
+            # Interpolation mostly lands within a step or two. Halving now and then bounds the worst case.
+            share = 0.5 if turn % 3 == 2 else (self.budget - fitting.tokens) / (over.tokens - fitting.tokens)
+            tried = self._attempt(fitting.taken + min(max(int(gap * share), 1), gap - 1))
+            fitting, over = (tried, over) if tried.tokens <= self.budget else (fitting, tried)
+        return fitting
+
+    def _attempt(self, taken: int) -> _Attempt:
+        steps, rest = self.plan.steps[:taken], self.plan.steps[taken:]
+        snapshot = self.code.snapshot
+        by_path: dict[str, list[Step]] = {}
+        for step in steps:
+            if step.shown or step.quoted:
+                by_path.setdefault(step.path, []).append(step)
+        excerpts, on_disk = [], list[tuple[Passage, Shown]]()
+        for path, of_file in by_path.items():
+            file = snapshot.files.ids.get(path)
+            quoted = [step.quoted for step in of_file if step.quoted]
+            own = [] if file is None else list(self._passages(file, of_file, {quote.start for quote in quoted}))
+            on_disk += own
+            passages = sorted([*quoted, *(passage for passage, _ in own)], key=lambda passage: passage.start)
+            if passages:
+                language = "" if file is None else snapshot.entries[file].language
+                excerpts.append(Excerpt(path, language, 0 if file is None else len(self.code.lines(file)), passages))
+        above = [self.plan.heading, *(step.note for step in steps)]
+        text = "".join(map(_line, above)) + render(excerpts, self.format)
+        text += _line(self.plan.left_out(rest)) if rest else ""
+        return _Attempt(taken, text, self.tokenizer.count(text) if text else 0, on_disk)
+
+    def _passages(self, file: int, steps: Sequence[Step], breaks: set[int]) -> Iterator[tuple[Passage, Shown]]:
+        lines, secrets = self.code.lines(file), frozenset(self.code.snapshot.entries[file].secrets)
+        chosen: dict[int, Shown] = {}
+        for shown in sorted((shown for step in steps for shown in step.shown), key=_precedence):
+            for line in range(shown.start, min(shown.end, len(lines)) + 1):
+                chosen.setdefault(line, shown)
+        runs: list[tuple[str, list[int]]] = []
+        for line in sorted(chosen):
+            shown = chosen[line]
+            note = WITHHELD if line in secrets else shown.label or ("signature" if shown.form == "signature" else "")
+            if runs and runs[-1][0] == note and runs[-1][1][-1] == line - 1 and line not in breaks:
+                runs[-1][1].append(line)
+            else:
+                runs.append((note, [line]))
+        for note, run in runs:
+            text = () if note == WITHHELD else lines[run[0] - 1 : run[-1]]
+            yield Passage(run[0], run[-1], note, text), min((chosen[line] for line in run), key=_precedence)
+
+    def _span(self, passage: Passage, shown: Shown) -> Span:
+        snapshot = self.code.snapshot
+        units = snapshot.units_between(shown.file, max(shown.start, passage.start), passage.end)
+        name = snapshot.units.name(units[0]) if units else ""
+        tokens = self.tokenizer.count("\n".join(passage.lines) + "\n")
+        path = snapshot.files.paths[shown.file]
+        return Span(path, passage.start, passage.end, shown.form, 1.0, {shown.why: 1.0}, name, tokens)
+
+
+def _precedence(shown: Shown) -> tuple[bool, bool, bool]:
+    return not shown.label, shown.form != "body", shown.why == "encloses_shown_code"
+
+
+def _line(note: str) -> str:
+    """A note holds paths and names from the repository. They cannot start a line of their own, or a frame."""
+    return " ".join(note.splitlines()).replace("<", "\u2039").replace("```", "'''") + "\n" if note else ""

@@ -1,1 +1,0 @@
-"""Keep an agent's own loop within bounds, and let it resume."""

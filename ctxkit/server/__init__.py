@@ -1,1 +1,0 @@
-"""The MCP server: a thin shell over `ctxkit.tools`."""

@@ -1,1 +1,0 @@
-"""What an agent has been given, so that later replies need not repeat it."""

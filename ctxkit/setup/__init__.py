@@ -1,1 +1,0 @@
-"""Add the server to a coding agent's config, and take it out again."""

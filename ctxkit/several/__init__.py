@@ -1,1 +1,0 @@
-"""Repositories beyond one local folder: several under one index, and git URLs."""

@@ -1,1 +1,0 @@
-"""Whether a model answers from a pack, and whose fault it is when it does not."""

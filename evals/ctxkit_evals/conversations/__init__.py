@@ -1,1 +1,0 @@
-"""Evidence recall of the memory store, on long conversations with labelled questions."""

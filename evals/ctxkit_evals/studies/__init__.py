@@ -1,0 +1,1 @@
+"""Measurements beside the main experiment: training, answers, replays, memory and traces."""

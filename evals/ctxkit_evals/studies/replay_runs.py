@@ -1,0 +1,306 @@
+"""Script a seeded run. The choices are made here; every output comes from a real tool."""
+
+import contextlib
+import itertools
+import os
+import posixpath
+import random
+import re
+import subprocess
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import ctxkit
+from ctxkit_indexers.errors import CtxkitError
+from ctxkit_indexers.source.read import read_bytes
+from ctxkit_indexers.source.records import Role, SourceRules
+from ctxkit_indexers.source.roles import role_of
+from ctxkit_indexers.source.scan import Scanner
+from ctxkit_indexers.system import find_program
+
+# A copy of a repository, and the tools that an agent runs on it.
+
+_COMMENTS = {
+    **dict.fromkeys((".py", ".rb", ".sh"), "#"),
+    **dict.fromkeys((".c", ".cc", ".cpp", ".h", ".cs", ".go", ".java", ".js", ".jsx", ".kt", ".php", ".rs"), "//"),
+    **dict.fromkeys((".scala", ".swift", ".ts", ".tsx"), "//"),
+}
+_MOST_MATCHES = 200
+
+
+def _tool(name: str, description: str, **types: str) -> dict[str, Any]:
+    schema = {"type": "object", "properties": {key: {"type": kind} for key, kind in types.items()}}
+    return {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
+
+
+TOOLS = (
+    _tool("read", "Read a file's lines, numbered.", path="string", start="integer", end="integer"),
+    _tool("grep", "List the lines that hold a word.", word="string"),
+    _tool("pack", "Get the code that a question needs.", query="string", budget="integer"),
+    _tool("log", "Show the latest commits that changed a file.", path="string"),
+    _tool("edit", "Replace a text that occurs once in a file.", path="string", old="string", new="string"),
+)
+
+
+class Scratch:
+    def __init__(self, original: Path, repo: "ctxkit.Repository", sources: Mapping[str, str]) -> None:
+        self.original, self.repo = original, repo
+        self.sources = sources
+        """Each source file's text before any edit."""
+        self._edited: set[str] = set()
+
+    def call(self, tool: str, arguments: Mapping[str, Any]) -> str:
+        output: str = getattr(self, f"_{tool}")(**arguments)
+        return output
+
+    def lines(self, path: str) -> list[str]:
+        return (self.repo.root / path).read_bytes().decode().removesuffix("\n").split("\n")
+
+    def undo_edits(self) -> None:
+        while self._edited:
+            path = self._edited.pop()
+            (self.repo.root / path).write_bytes(self.sources[path].encode())
+
+    def _read(self, path: str, start: int, end: int) -> str:
+        return "".join(f"{n}\t{line}\n" for n, line in enumerate(self.lines(path)[start - 1 : end], start))
+
+    def _grep(self, word: str) -> str:
+        found = git(self.repo.root, "grep", "--no-index", "--no-color", "-InwF", "-e", word).split("\n")[:-1]
+        more = [f"and {len(found) - _MOST_MATCHES} more"] if len(found) > _MOST_MATCHES else []
+        return "\n".join([*(line[:300] for line in found[:_MOST_MATCHES]), *more]) or "No matches."
+
+    def _pack(self, query: str, budget: int) -> str:
+        return self.repo.pack(query, budget).text
+
+    def _log(self, path: str) -> str:
+        shape = ("--no-color", "--stat=100", "--abbrev=10", "--format=%h %as %s")
+        return git(self.original, "log", "-12", *shape, "--", f":(literal){path}") or "No commits."
+
+    def _edit(self, path: str, old: str, new: str) -> str:
+        self._edited.add(path)
+        file = self.repo.root / path
+        file.write_bytes(file.read_bytes().replace(old.encode(), new.encode(), 1))
+        return f"Edited {path}."
+
+
+@contextlib.contextmanager
+def scratch_copy(original: Path) -> Iterator[Scratch]:
+    """Packs use no vectors, so that a run needs no model and is the same on every machine."""
+    rules, sources = SourceRules(), {}
+    with contextlib.closing(Scanner(original, rules)) as scanner, tempfile.TemporaryDirectory() as folder:
+        root = Path(folder, "repository")
+        root.mkdir()
+        for path in sorted(scanner.scan().files):
+            if isinstance(data := read_bytes(original, path, rules), bytes):
+                (root / path).parent.mkdir(parents=True, exist_ok=True)
+                (root / path).write_bytes(data)
+                if comment_mark(path) and role_of(path) is Role.SOURCE:
+                    with contextlib.suppress(UnicodeDecodeError):
+                        sources[path] = data.decode()
+        with ctxkit.open(root, config={"embeddings": {"backend": "none"}, "traces": {"enabled": False}}) as repo:
+            repo.index()
+            yield Scratch(original, repo, sources)
+
+
+def comment_mark(path: str) -> str | None:
+    return _COMMENTS.get(posixpath.splitext(path)[1])
+
+
+def git(folder: Path, *arguments: str) -> str:
+    """Empty where there is no match or no history."""
+    # A GIT_ variable may describe another repository, as in a hook. With no protocol, a partial clone cannot fetch.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_ALLOW_PROTOCOL": "none", "LC_ALL": "C"}
+    if not (program := find_program("git")):
+        raise CtxkitError("a replay searches with git, which is not installed. Install git.")
+    command = [program, "-c", "core.quotePath=false", "-c", "log.showSignature=false", *arguments]
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True).stdout.decode(errors="replace")
+
+
+# What the user of a run asks for, and the lines that each request comes down to.
+
+_COMMITS = 600
+_TELLING = range(25, 161)
+"""The lengths of a line that cannot be visible by chance, and that grep shows whole."""
+_LINES = range(2, 81)
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    request: str
+    lines: tuple[str, ...]
+
+
+def telling_lines(sources: Mapping[str, str]) -> dict[str, str]:
+    """The file of each line, stripped, that is long enough and stands once in the source."""
+    lines = [(line.strip(), path) for path, text in sources.items() for line in text.split("\n")]
+    counts = Counter(line for line, _ in lines)
+    return {
+        line: path
+        for line, path in lines
+        if counts[line] == 1 and len(line) in _TELLING and sources[path].count(line) == 1
+    }
+
+
+def commit_jobs(root: Path, homes: Mapping[str, str]) -> list[Job]:
+    """A commit's subject and the lines that it wrote: their likeness is what its author gave them, and no more."""
+    plain = ("--no-merges", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--unified=0")
+    jobs, taken = [], set[str]()
+    for commit in git(root, "log", f"-{_COMMITS}", "--patch", "--format=%x00%s", *plain, "--", ".").split("\0")[1:]:
+        subject, *patch = commit.split("\n")
+        added = dict.fromkeys(line[1:].strip() for line in patch if line.startswith("+"))
+        lines = tuple(line for line in added if line in homes and line not in taken and line not in subject)
+        taken.update(lines)
+        if len(lines) in _LINES:
+            jobs.append(Job(f'Review the change "{subject}" and mark the lines that you have checked.', lines))
+    return jobs
+
+
+def file_jobs(homes: Mapping[str, str]) -> list[Job]:
+    """For a repository with too little history."""
+    by_file: dict[str, list[str]] = {}
+    for line, path in homes.items():
+        by_file.setdefault(path, []).append(line)
+    return [Job(f"Review {path} and mark the lines that you have checked.", tuple(by_file[path])) for path in by_file]
+
+
+# A run, which is complete before any strategy sees it.
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """A source line that an earlier tool output showed, and that this turn's call uses."""
+
+    line: str
+    kind: Literal["task", "blind"]
+    age: int
+    """Turns since an output last showed it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One request to the model, the call that it answers with, and that call's output."""
+
+    tool: str
+    arguments: Mapping[str, Any] = field(hash=False)
+    output: str
+    fact: Fact | None = None
+    user: str | None = None
+    """Said before the request, as is `pin`."""
+    pin: str | None = None
+
+
+RULES = (
+    "You are a careful engineer who reviews this repository with the tools given.",
+    "Never change a public name or a signature without asking first.",
+    "Quote a line exactly as a tool showed it; never from memory.",
+    "Leave generated files, lock files and vendored code alone.",
+)
+_LATER_RULES = ("From now on, add no dependency for any reason.", "From now on, write every comment in English.")
+_COMING_BACK = 0.3
+"""The share of requests that return to an earlier one."""
+_NAME = re.compile(r"[A-Za-z_]\w{5,}")
+_MARGIN = re.compile(r"^(?:[^:\s]+:)?\s*\d+[:\t| ]")
+"""What grep, read and pack put before a line."""
+
+
+def script_run(scratch: Scratch, jobs: Sequence[Job], homes: Mapping[str, str], seed: int, turns: int) -> list[Turn]:
+    try:
+        run = list(itertools.islice(_Agent(scratch, homes, seed).work(jobs), turns))
+    finally:
+        scratch.undo_edits()
+    for number, rule in enumerate(_LATER_RULES, 1):
+        at = number * turns // (len(_LATER_RULES) + 1)
+        run[at] = replace(run[at], pin=rule)
+    return run
+
+
+class _Agent:
+    """Says nothing but its calls, so that no message announces which line is about to be used."""
+
+    def __init__(self, scratch: Scratch, homes: Mapping[str, str], seed: int) -> None:
+        self._scratch, self._homes, self._random = scratch, homes, random.Random(seed)
+        self._shown: list[list[str]] = []
+        self._last_shown: dict[str, int] = {}
+        self._used: set[str] = set()
+
+    def work(self, jobs: Sequence[Job]) -> Iterator[Turn]:
+        waiting = itertools.cycle(self._random.sample(jobs, len(jobs)))
+        done: list[Job] = []
+        while True:
+            unfinished = [job for job in done[:-1] if self._usable(job.lines)]
+            if unfinished and self._random.random() < _COMING_BACK:
+                job = self._random.choice(unfinished)
+                user, steps = f"Back to an earlier request. {job.request}", self._finish(job)
+            else:
+                job = next(waiting)
+                user, steps = job.request, itertools.chain(self._explore(job), self._finish(job))
+            done.append(job)
+            for number, turn in enumerate(steps):
+                yield turn if number else replace(turn, user=user)
+
+    def _explore(self, job: Job) -> Iterator[Turn]:
+        yield self._call("pack", {"query": job.request, "budget": self._random.choice((2000, 3000, 4000))})
+        for line in self._random.sample(job.lines, min(len(job.lines), 3)):
+            yield self._read_around(line)
+            yield from self._wander(self._random.randint(0, 3))
+
+    def _finish(self, job: Job) -> Iterator[Turn]:
+        for _ in range(self._random.randint(1, 3)):
+            yield from self._wander(self._random.randint(0, 2))
+            if lines := self._usable(job.lines):
+                line = self._random.choice(lines)
+                path = self._homes[line]
+                arguments = {"path": path, "old": line, "new": f"{line}  {comment_mark(path)} checked"}
+                yield self._call("edit", arguments, self._use(line, "task"))
+
+    def _wander(self, turns: int) -> Iterator[Turn]:
+        for _ in range(turns):
+            step = self._random.choices(("follow", "read", "log"), (5, 3, 1))[0]
+            anywhere = self._random.choice(list(self._homes))
+            if step == "follow" and (line := self._any_earlier_line()):
+                yield self._call("grep", {"word": self._random.choice(_NAME.findall(line))}, self._use(line, "blind"))
+            elif step == "log":
+                yield self._call("log", {"path": self._homes[anywhere]})
+            else:
+                yield self._read_around(anywhere)
+
+    def _any_earlier_line(self) -> str | None:
+        """An output with a chance of 1 / age, then any of its lines: no text has a say in the choice."""
+        outputs = [
+            (len(self._shown) - turn, usable)
+            for turn, lines in enumerate(self._shown)
+            if (usable := [line for line in self._usable(lines) if _NAME.search(line)])
+        ]
+        if not outputs:
+            return None
+        return self._random.choice(self._random.choices(outputs, [1 / age for age, _ in outputs])[0][1])
+
+    def _read_around(self, line: str) -> Turn:
+        """The line may fall anywhere in what is read, so that keeping heads or tails gains nothing."""
+        path = self._homes[line]
+        lines = self._scratch.lines(path)
+        at = next(number for number, text in enumerate(lines, 1) if line in text)
+        length = self._random.choice((40, 80, 120, 200, 500))
+        start = 1 if len(lines) <= length else max(1, at - self._random.randrange(length))
+        return self._call("read", {"path": path, "start": start, "end": min(start + length - 1, len(lines))})
+
+    def _usable(self, lines: Sequence[str]) -> list[str]:
+        return [line for line in lines if line in self._last_shown and line not in self._used]
+
+    def _use(self, line: str, kind: Literal["task", "blind"]) -> Fact:
+        """Once only: afterwards the agent's own call may hold the line."""
+        self._used.add(line)
+        return Fact(line, kind, len(self._shown) - self._last_shown[line])
+
+    def _call(self, tool: str, arguments: Mapping[str, Any], fact: Fact | None = None) -> Turn:
+        output = self._scratch.call(tool, arguments)
+        lines = (_MARGIN.sub("", line, count=1).strip() for line in output.split("\n"))
+        shown = [line for line in lines if line in self._homes]
+        self._last_shown |= dict.fromkeys(shown, len(self._shown))
+        self._shown.append(shown)
+        return Turn(tool, arguments, output, fact)

@@ -1,1 +1,0 @@
-"""Judge the traces of real use, and turn them into tasks."""

@@ -1,0 +1,1 @@
+"""Keep a snapshot equal to the disk, on one machine or on Ray."""

@@ -1,0 +1,1 @@
+"""Split a file into units, and read its definitions, references and imports."""

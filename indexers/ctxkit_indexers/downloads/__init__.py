@@ -1,1 +1,0 @@
-"""Fetch models and vocabularies on first use, and carry them to a machine with no network."""

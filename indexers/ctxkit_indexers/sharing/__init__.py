@@ -1,1 +1,0 @@
-"""Carry the slow parts of an index, its analyses and vectors, to another machine."""

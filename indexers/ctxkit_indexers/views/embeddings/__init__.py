@@ -1,1 +1,0 @@
-"""The semantic view: a card for each unit, a vector for each card."""
