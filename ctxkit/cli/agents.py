@@ -1,9 +1,10 @@
-"""`setup`."""
+"""The commands for agents and models: `setup`, `serve` and `ask`."""
 
 import dataclasses
 import json
 import os
 import shutil
+import sys
 from typing import Any
 
 import click
@@ -11,6 +12,10 @@ import click
 from ctxkit.cli import terminal
 from ctxkit.cli.terminal import print_json, print_result, print_warnings, query_from
 from ctxkit_indexers.phrases import printable
+
+_PORT = 8765
+_SECONDS_BETWEEN_THREAD_SWITCHES = 0.001
+"""At Python's 0.005, a query waits that long behind background work each time numpy lets go of the interpreter."""
 
 
 @click.command()
@@ -48,11 +53,6 @@ def setup(agent: str, repo: str | None, user: bool, shared: bool, dry_run: bool,
         )
 
 
-# `serve`.
-
-_PORT = 8765
-
-
 @click.command()
 @click.option(
     "--repo", "places", metavar="DIR|URL", multiple=True, help="A folder or git URL. Can be repeated. [default: .]"
@@ -79,21 +79,16 @@ def serve(
         raise click.UsageError("--host, --port and --allow-host go with --http.")
     parent = os.getppid()
     from ctxkit.api.tools import MAX_BUDGET
-    from ctxkit.mcp.server import Workspace, prepare_process
+    from ctxkit.mcp.server import Workspace, serve_stdio
 
-    prepare_process()
+    sys.setswitchinterval(_SECONDS_BETWEEN_THREAD_SWITCHES)
     workspace = Workspace(places, config, max_budget or MAX_BUDGET)
     if http:
         from ctxkit.mcp.http import serve_http
 
         serve_http(workspace, host or "127.0.0.1", _PORT if port is None else port, allow_host)
     else:
-        from ctxkit.mcp.server import serve_stdio
-
         serve_stdio(workspace, parent)
-
-
-# `ask`.
 
 
 @click.command()

@@ -1,4 +1,7 @@
-"""The tools as MCP handlers, the same over every transport."""
+"""The MCP server: the agent's tools as handlers, the repository behind them, and the stdio transport.
+
+The repository is opened and indexed in the background, while the server already talks to its clients.
+"""
 
 import asyncio
 import contextlib
@@ -24,13 +27,13 @@ from ctxkit.api.verbs import DEFINITIONS, REPORT_NEEDED
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.system import outlive
 
-# The repositories that a server answers from, opened and indexed while it already talks to its clients.
-
 _SECONDS_TO_CLOSE = 1.5
 """Clients kill a server that takes two."""
 
 
 class Workspace:
+    """The repositories that a server answers from."""
+
     def __init__(self, places: Sequence[str], config: str | None, max_budget: int) -> None:
         self.max_budget = max_budget
         self.activity = "opening the repository"
@@ -211,19 +214,3 @@ def _leave(workspace: Workspace) -> NoReturn:
     """Python's own exit would wait for a call that nobody wants any more."""
     workspace.close()
     os._exit(0)
-
-
-# Make this process a server. Importing the SDK is nearly all of the time that a handshake takes.
-
-_SECONDS_BETWEEN_THREAD_SWITCHES = 0.001
-"""At Python's 0.005, a query waits that long behind background work each time numpy lets go of the interpreter."""
-
-
-def prepare_process() -> None:
-    """Call before importing `mcp`."""
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # Looking for them reads every installed package.
-    import pydantic
-
-    # The SDK defines hundreds of models, of which a server uses a dozen: build each on its first use.
-    pydantic.BaseModel.model_config["defer_build"] = True
-    sys.setswitchinterval(_SECONDS_BETWEEN_THREAD_SWITCHES)

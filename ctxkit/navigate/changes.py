@@ -5,10 +5,11 @@ import itertools
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from ctxkit.navigate.code import Code
+from ctxkit.navigate.patches import FilePatch, parse_patches
 from ctxkit.retrieve.scope import skipped_files
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.phrases import show
@@ -70,22 +71,8 @@ def _differences(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, 
             yield head + old_start, head + old_end, head + start, head + end
 
 
-# Read a path as git writes it in a diff: in quotes, with unusual bytes escaped as in C.
-
-_QUOTED = re.compile(r'"((?:[^"\\]|\\[abtnvfr"\\]|\\[0-3][0-7]{2})*+)"')
-
-
-def unquoted(path: str) -> bytes:
-    if not path.startswith('"'):
-        return path.encode(errors="surrogateescape")
-    if not (quoted := _QUOTED.fullmatch(path)):
-        raise UsageError("a quoted path in the diff is damaged. Give what `git diff` prints.")
-    return quoted[1].encode(errors="surrogateescape").decode("unicode_escape").encode("latin-1")
-
-
 # Changes from the text of a unified diff, which may or may not have been applied.
 
-_HUNK = re.compile(r"@@ -\d{1,9}(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
 _KEY_MATERIAL = re.compile(r"""\W*+(?=\S*\d)(?=\S*[a-z])(?=\S*[A-Z])[A-Za-z0-9+/]{60,}+={0,2}(?:\\n)?\W*""")
 """A hunk may start inside a private key, below the header by which one is known."""
 
@@ -93,47 +80,19 @@ _Rows = Mapping[str, Sequence[int]]
 """Where each line stands in a file, counted from 0."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Patch:
-    old_path: str
-    new_path: str
-    hunks: list[tuple[int, list[str]]] = field(default_factory=list)
-    """Each one's first new line, and its lines with their signs."""
-
-
 def changes_of(code: Code, text: str) -> list[Change]:
-    patches = [patch for patch in _parsed(lines_of(text.encode(errors="replace").decode())) if patch.hunks]
+    patches = [patch for patch in parse_patches(lines_of(text.encode(errors="replace").decode())) if patch.hunks]
     if not patches:
         raise UsageError("the text holds no hunk of a unified diff. Give what `git diff` prints, or a git range.")
     return [_change(code, patch) for patch in patches]
 
 
-def _parsed(lines: Sequence[str]) -> list[_Patch]:
-    patches: list[_Patch] = []
-    old_left = new_left = 0
-    for line, following in itertools.pairwise([*lines, ""]):
-        if line.startswith("--- ") and following.startswith("+++ ") and (min(old_left, new_left) <= 0 or "/" in line):
-            patches.append(_Patch(_path(line), _path(following)))
-            old_left = new_left = 0
-        elif patches and (header := _HUNK.match(line)):
-            old_left, new_left = int(header[1] or 1), int(header[3] or 1)
-            patches[-1].hunks.append((int(header[2]) + (not new_left), []))
-        elif max(old_left, new_left) > 0 and (sign := line[:1] or " ") in " +-":
-            patches[-1].hunks[-1][1].append(sign + line[1:])
-            old_left, new_left = old_left - (sign != "+"), new_left - (sign != "-")
-    return patches
-
-
-def _path(header: str) -> str:
-    path = unquoted(header[4:].partition("\t")[0].strip()).decode(errors="replace")
-    return "" if path == "/dev/null" else path
-
-
-def _change(code: Code, patch: _Patch) -> Change:
-    ids, path = code.snapshot.files.ids, patch.new_path or patch.old_path
+def _change(code: Code, patch: FilePatch) -> Change:
+    old_path, new_path = (side.decode(errors="replace") for side in (patch.old_path, patch.new_path))
+    ids, path = code.snapshot.files.ids, new_path or old_path
     path = code.path_of(path if path in ids else re.sub(r"^[abciwo]/", "", path))
-    sides = [[line[1:] for _, lines in patch.hunks for line in lines if line[0] != sign] for sign in "+-"]
-    reason = skips.reason_by_path(path) or skips.reason_by_path(patch.old_path) or skipped_files(code.fresh).get(path)
+    sides = [[line[1:] for hunk in patch.hunks for line in hunk.lines if line[0] != sign] for sign in "+-"]
+    reason = skips.reason_by_path(path) or skips.reason_by_path(old_path) or skipped_files(code.fresh).get(path)
     screened = (screen(os.path.basename(path), "\n".join(side)) for side in sides)
     if any(skip and skip.reason == skips.SECRET for skip in screened):
         reason = skips.SECRET
@@ -147,8 +106,8 @@ def _change(code: Code, patch: _Patch) -> Change:
     rows: dict[str, list[int]] = {}
     for row, line in enumerate(disk):
         rows.setdefault(line, []).append(row)
-    edits = [edit for start, lines in patch.hunks for edit in _edits(start, lines, disk, rows, secrets)]
-    status = "deleted" if not patch.new_path else "changed" if patch.old_path else "new"
+    edits = [edit for hunk in patch.hunks for edit in _edits(hunk.new_start, hunk.lines, disk, rows, secrets)]
+    status = "deleted" if not new_path else "changed" if old_path else "new"
     return Change(path, status, edits, "\n".join(sides[0]) + "\n")
 
 

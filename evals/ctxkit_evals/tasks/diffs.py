@@ -1,15 +1,12 @@
-"""Read a unified diff, and say which old lines it changes."""
+"""Say which old lines a unified diff changes."""
 
 import bisect
 import itertools
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from ctxkit.navigate.changes import unquoted
+from ctxkit.navigate.patches import Hunk, parse_patches
 from ctxkit_evals.records import Fact
-
-_HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,28 +26,18 @@ class Change:
 
 def changes_in(diff: Iterable[str]) -> Iterator[Change]:
     """`diff` is lines without their endings."""
-    lines, path = iter(diff), ""
-    for line in lines:
-        if line.startswith("--- "):
-            path = _old_path(line[4:])
-        elif hunk := _HUNK.match(line):
-            rows = list(_rows(lines, int(hunk[1]) or 1, int(hunk[2] or 1), int(hunk[3] or 1)))
-            if path:
-                yield from _changes(path, rows)
+    for patch in parse_patches(diff):
+        if path := patch.old_path.decode(errors="surrogateescape").removeprefix("a/"):
+            for hunk in patch.hunks:
+                yield from _changes(path, list(_rows(hunk)))
 
 
-def _old_path(header: str) -> str:
-    name = unquoted(header.rstrip("\r").partition("\t")[0]).decode(errors="surrogateescape")
-    return "" if name == "/dev/null" else name.removeprefix("a/")
-
-
-def _rows(lines: Iterator[str], number: int, old: int, new: int) -> Iterator[tuple[str, int, str]]:
-    """A hunk's signs, old line numbers and texts. They are counted, as a removed line can look like a header."""
-    while (old > 0 or new > 0) and (line := next(lines, None)) is not None:
-        sign = line[:1].strip()
-        if sign != "\\":
-            yield sign, number, line[1:].strip()
-            number, old, new = number + (sign != "+"), old - (sign != "+"), new - (sign != "-")
+def _rows(hunk: Hunk) -> Iterator[tuple[str, int, str]]:
+    """Each line's sign, its number in the old file, and its text."""
+    number = hunk.old_start or 1
+    for line in hunk.lines:
+        yield line[0].strip(), number, line[1:].strip()
+        number += line[0] != "+"
 
 
 def _changes(path: str, rows: list[tuple[str, int, str]]) -> Iterator[Change]:

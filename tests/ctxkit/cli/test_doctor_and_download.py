@@ -8,9 +8,8 @@ import huggingface_hub.constants  # noqa: F401  It reads HF_ENDPOINT once: not w
 import pytest
 import requests
 
-from ctxkit.cli import doctor as checks
-from ctxkit.cli import main
-from ctxkit.cli.doctor import PROBES
+from ctxkit.cli import checks, main
+from ctxkit.cli.checks import PROBES
 from ctxkit_indexers.chunking.grammars import GRAMMARS, grammar_of
 from ctxkit_indexers.models import tokenizers
 from loopback import serve
