@@ -44,9 +44,11 @@ def repository_digest(source: "Repository | None") -> str | None:
     """Of the indexed files' paths and contents, so that a moved or committed tree is the same."""
     if source is None:
         return None
-    repository: Repository = getattr(source, "_repository", source)
-    with repository._turn():
-        entries = repository._engine.refresh([]).snapshot.manifest.entries
+    from ctxkit.engine import engine_of
+
+    engine = engine_of(source)
+    with engine.call():
+        entries = engine.refresh().snapshot.manifest.entries
     return digest({path: entry.digest.hex() for path, entry in entries.items() if entry.segment})
 
 

@@ -2,41 +2,35 @@
 
 import contextlib
 import os
-import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, get_args
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from ctxkit.api.session import Session
 from ctxkit.arguments import PathName, Paths, texts_of, whole_number
-from ctxkit.config.load import strategy_named
 from ctxkit.config.roots import resolve
-from ctxkit.config.settings import Config, Format
-from ctxkit.engine import Engine, Look, steadily
+from ctxkit.config.settings import Format
+from ctxkit.engine import Engine, Reading, attach
 from ctxkit.navigate.code import Code, Plan
 from ctxkit.navigate.files import plan_imports, plan_outline, plan_reading
 from ctxkit.navigate.reply import Fitter
-from ctxkit.pack.draft import Given
-from ctxkit.pack.packer import Order, Packer
-from ctxkit.pack.request import Request, TokenizerChoice
-from ctxkit.pack.sources import Sources
+from ctxkit.pack.request import PackRequest, TokenizerChoice
 from ctxkit.plugins import Embedder, Ranker, Retriever
 from ctxkit.records import Hits, Pack, Status
-from ctxkit.retrieve.query import analyse
-from ctxkit.retrieve.scope import scope_of, skipped_files, why_empty
+from ctxkit.retrieve.scope import skipped_files, why_empty
 from ctxkit.retrieve.vectors import VectorKeeper
-from ctxkit.traces.laps import Laps
 from ctxkit_indexers.build.cluster import connected
 from ctxkit_indexers.build.index import Fresh
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.models.embedders import ModelUnavailable
 from ctxkit_indexers.models.tokenizers import load_tokenizer
-from ctxkit_indexers.phrases import counted, show, suggest
+from ctxkit_indexers.notices import Notice, messages, repeat
+from ctxkit_indexers.phrases import counted
+from ctxkit_indexers.source.multi_root import JoinedRules
 from ctxkit_indexers.store.export import Archive, check_replaceable, records_of, write_archive
 from ctxkit_indexers.store.importing import import_analyses, import_vectors
 from ctxkit_indexers.store.snapshot import Snapshot
@@ -45,73 +39,7 @@ if TYPE_CHECKING:
     from ctxkit.memory.api import Memory
     from ctxkit.traces.tracer import Tracer
 
-# The navigation methods of `Repository`.
-
 LONGEST_DIFF = 20_000_000
-
-
-class Navigation:
-    """Each method gives at most `budget` tokens. A reply that is cut ends with what was left out and how to get it."""
-
-    _engine: Engine
-    _config: Config
-    _warnings: tuple[str, ...]
-
-    def symbol(self, name: str, budget: int | None = None) -> Pack:
-        """Where a name such as `total` or `Cart.total` is defined, and the lines that use it."""
-        from ctxkit.navigate.symbols import plan_symbol
-
-        return self._reply(budget, lambda code, tokens, _: plan_symbol(code, name, tokens))
-
-    def outline(self, path: PathName = ".", budget: int | None = None) -> Pack:
-        """A file's signatures, or a folder's entries and the top-level signatures of its files."""
-        return self._reply(budget, lambda code, *_: plan_outline(code, code.path_of(path)))
-
-    def read(self, path: PathName, start: int = 1, end: int | None = None, budget: int | None = None) -> Pack:
-        """A file's lines from `start` to `end`, both included."""
-        first, last = whole_number(start, "the start", 1), None if end is None else whole_number(end, "the end", 1)
-        return self._reply(budget, lambda code, *_: plan_reading(code, code.path_of(path), first, last))
-
-    def imports(self, path: PathName, budget: int | None = None) -> Pack:
-        """The files that a file imports, and those that import it."""
-        return self._reply(budget, lambda code, tokens, _: plan_imports(code, code.path_of(path), tokens))
-
-    def map(self, topic: str | None = None, budget: int | None = None) -> Pack:
-        """The main folders, and the most used definitions of the most central files, perhaps around a topic."""
-        from ctxkit.navigate.maps import chances_for, plan_map
-
-        def planned(code: Code, tokens: int, warnings: list[str]) -> Plan:
-            chances = None if topic in (None, "") else chances_for(topic, code, self._engine, self._config, warnings)
-            return plan_map(code, chances, tokens)
-
-        return self._reply(budget, planned)
-
-    def diff(self, range: str | None = None, budget: int | None = None) -> Pack:
-        """What changed, with its callers, its tests and what it calls.
-
-        `range` is `A..B`, `A...B`, a revision to compare the working tree with, or the text of a unified diff. Without
-        it, the working tree is compared with HEAD.
-        """
-        from ctxkit.navigate.diffs import plan_diff
-
-        if self._engine.has_several_roots and "\n" not in str(range):
-            raise UsageError(
-                "several repositories share no history. Open one alone, or give a diff's text with prefixed paths."
-            )
-        if isinstance(range, str) and len(range) > LONGEST_DIFF:
-            raise UsageError(f"the diff has over {LONGEST_DIFF:,} characters. Give a part of it, or a git range.")
-        rules = self._engine.index.rules
-        return self._reply(budget, lambda code, tokens, warnings: plan_diff(code, rules, range, tokens, warnings))
-
-    def _reply(self, budget: int | None, planned: Callable[[Code, int, list[str]], Plan]) -> Pack:
-        index, defaults = self._engine.index, self._config.pack
-        budget = defaults.budget if budget is None else whole_number(budget, "the budget", 0)
-
-        def write(look: Look) -> Pack:
-            code = Code(index.root, look.fresh, look.sources)
-            return Fitter(code, planned(code, budget, look.warnings), budget, defaults.format, look.tokenizer).pack()
-
-        return steadily(self._engine, partial(load_tokenizer, defaults.tokenizer), self._warnings, write)[0]
 
 
 # Describe an index.
@@ -145,9 +73,6 @@ def status_of(root: Path, fresh: Fresh, keeper: VectorKeeper, warnings: list[str
     )
 
 
-_TOKENS_OF_A_HIT = 200
-
-
 def open(
     path: Paths = ".",
     *,
@@ -167,23 +92,37 @@ def open(
     with a stage's name, the items done and their total.
     """
     root, rules, settings, warnings = resolve(path, config)
+    notices = [Notice("config", message) for message in warnings]
+    if settings.traces.enabled and isinstance(rules, JoinedRules):
+        notices.append(Notice("trace", "packs over several repositories are not traced. Open one alone to trace it."))
     engine = Engine(
-        root, rules, settings, embedder, tuple(retrievers), ranker, background, progress or (lambda *_: None)
+        root,
+        rules,
+        settings,
+        notices=notices,
+        embedder=embedder,
+        retrievers=retrievers,
+        ranker=ranker,
+        background=background,
+        progress=progress,
     )
-    return Repository(engine, settings, warnings)
+    return Repository(engine)
 
 
-class Repository(Navigation):
-    """Made by `ctxkit.open`. Every call sees the files as they are on disk at that moment. Threads take turns."""
+class Repository:
+    """Made by `ctxkit.open`. Every call sees the files as they are on disk at that moment. Threads take turns.
 
-    def __init__(self, engine: Engine, config: Config, warnings: Sequence[str]) -> None:
-        self._engine, self._config, self._warnings = engine, config, tuple(warnings)
-        self._lock, self._indexing, self._closed = threading.RLock(), threading.RLock(), False
+    Each navigation method gives at most `budget` tokens. A reply that is cut ends with what was left out and how to
+    get it.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        attach(self, engine)
+        self._config, self._turn = engine.config, engine.locked  # For memory, until it uses `engine_of`.
         self._tracer: Tracer | None = None
         self._memory: Memory | None = None
-        if config.traces.enabled and engine.has_several_roots:
-            self._warnings += ("packs over several repositories are not traced. Open one alone to trace it.",)
-        elif config.traces.enabled:
+        if engine.config.traces.enabled and not engine.has_several_roots:
             from ctxkit.traces import tracer
 
             self._tracer = tracer.Tracer(self.root, engine.index.rules)
@@ -201,22 +140,22 @@ class Repository(Navigation):
         only what differs is parsed and embedded.
         """
 
-        engine, warnings = self._engine, list(self._warnings)
+        engine, warnings = self._engine, list[str]()
         sharing = Sharing(engine, import_from, export_to, warnings)
         # Vectors take minutes, so other calls go on meanwhile. Only `close` waits.
-        with self._indexing, connected(ray) as cluster:
-            with self._turn():
+        with engine.build() as notices, connected(ray) as cluster:
+            with self._engine.locked():
                 sharing.before_parsing()
-                fresh = engine.refresh(warnings, cluster=cluster)
+                fresh = engine.refresh(cluster=cluster)
             sharing.before_embedding(fresh.snapshot)
             engine.vectors.complete(fresh.snapshot, engine.progress, warnings, cluster)
             sharing.at_the_end(fresh.snapshot)
-            warnings += load_tokenizer(self._config.pack.tokenizer, retry=True)[1]
-            return status_of(self.root, fresh, engine.vectors, warnings)
+            warnings += load_tokenizer(engine.config.pack.tokenizer, retry=True)[1]
+            return status_of(self.root, fresh, engine.vectors, [*messages(notices), *warnings])
 
     def session(self, *, refill: bool = False) -> Session:
         """The same calls for one agent, without repeating what it has. `refill` spends the saved room on more code."""
-        with self._turn():
+        with self._engine.locked():
             return Session(self, refill)
 
     def pack(
@@ -239,8 +178,8 @@ class Repository(Navigation):
         code shown, within the same budget: True for the project's, or a `Memory` of this repository.
         """
         paths = texts_of(first, "first"), texts_of(include, "include"), texts_of(exclude, "exclude")
-        with self._turn():
-            pack = self._pack(Request(query, budget, *paths, format, strategy, tokenizer, memories))
+        with self._engine.locked():
+            pack = self._pack(PackRequest(query, budget, *paths, format, strategy, tokenizer), memories)
             return self._tracer.logged(pack) if self._tracer else pack
 
     def report_needed(self, places: str | Sequence[str], trace: str | None = None) -> str:
@@ -248,70 +187,87 @@ class Repository(Navigation):
 
         `trace` is that pack's query or id. By default it is the last pack.
         """
-        with self._turn():
+        with self._engine.locked():
             if not self._tracer:
                 raise UsageError("tracing is off. Set `enabled = true` under [traces] in your config; open one folder.")
             return self._tracer.report(places, trace).id
 
-    def _pack(self, request: Request, given: Callable[[Snapshot, Sources], Given] | None = None) -> Pack:
-        engine, defaults, analysed = self._engine, self._config.pack, analyse(request.query)
-        budget = defaults.budget if request.budget is None else whole_number(request.budget, "the budget", 0)
-        format = request.format or defaults.format
-        if format not in get_args(Format):
-            raise UsageError(f"there is no format {show(format)}. {suggest(format, get_args(Format))}")
-        chosen = strategy_named(self._config, request.strategy or defaults.strategy)
-        load = partial(load_tokenizer, request.tokenizer or defaults.tokenizer)
-        if request.memories is not False and request.memories is not None:
+    def _pack(self, request: PackRequest, memories: "Memory | bool" = False) -> Pack:
+        engine = self._engine
+        if memories is not False and memories is not None:
             from ctxkit.memory.packing import with_memories
 
-            def code(room: int) -> Pack:
-                return self._pack(replace(request, budget=room, memories=False), given)
-
-            memory = self._own_memory() if request.memories is True else request.memories
-            return with_memories(self, memory, code, budget, load()[0].count)
-        laps = Laps()
-
-        def write(look: Look) -> Pack:
-            laps.end("index")
-            scope = scope_of(look.fresh, self.root, request.first, request.include, request.exclude, look.warnings)
-            ranking = engine.rank(analysed, scope, chosen, budget, look.warnings)
-            laps.end("rank")
-            held = given(look.fresh.snapshot, look.sources) if given else None
-            order = Order(budget, format, chosen, look.tokenizer, scope.first, scope.allowed_files, held)
-            pack = Packer(ranking, look.sources, order).pack()
-            laps.end("pack")
-            return pack
-
-        pack, fresh = steadily(engine, load, (*self._warnings, *analysed.warnings), write)
-        engine.vectors.resume(fresh.snapshot)
+            budget = engine.budget(request.budget)
+            memory = self._own_memory() if memories is True else memories
+            count = load_tokenizer(request.tokenizer or engine.config.pack.tokenizer)[0].count
+            return with_memories(self, memory, lambda room: self._pack(replace(request, budget=room)), budget, count)
+        result = engine.pack(request)
         if self._tracer:
-            self._tracer.note(request.query, fresh.snapshot, request.strategy or defaults.strategy, laps)
-        return pack
+            self._tracer.note(request.query, result)
+        return result.pack
 
     def search(
         self, query: str, limit: int = 10, *, include: Paths = (), exclude: Paths = (), strategy: str | None = None
     ) -> Hits:
         """The units that the query most likely needs, best first."""
-        engine, analysed, limit = self._engine, analyse(query), whole_number(limit, "the limit", 1)
-        chosen = strategy_named(self._config, strategy or self._config.pack.strategy)
-        globs = texts_of(include, "include"), texts_of(exclude, "exclude")
-        warnings = [*self._warnings, *analysed.warnings]
-        with self._turn():
-            scope = scope_of(engine.refresh(warnings), self.root, (), *globs, warnings)
-            ranking = engine.rank(analysed, scope, chosen, limit * _TOKENS_OF_A_HIT, warnings)
-            engine.vectors.resume(scope.snapshot)
-        return Hits(map(ranking.hit, range(min(limit, len(ranking)))), warnings)
+        return self._engine.search(query, limit, texts_of(include, "include"), texts_of(exclude, "exclude"), strategy)
+
+    def symbol(self, name: str, budget: int | None = None) -> Pack:
+        """Where a name such as `total` or `Cart.total` is defined, and the lines that use it."""
+        from ctxkit.navigate.symbols import plan_symbol
+
+        return self._reply(budget, lambda code, tokens, *_: plan_symbol(code, name, tokens))
+
+    def outline(self, path: PathName = ".", budget: int | None = None) -> Pack:
+        """A file's signatures, or a folder's entries and the top-level signatures of its files."""
+        return self._reply(budget, lambda code, *_: plan_outline(code, code.path_of(path)))
+
+    def read(self, path: PathName, start: int = 1, end: int | None = None, budget: int | None = None) -> Pack:
+        """A file's lines from `start` to `end`, both included."""
+        first, last = whole_number(start, "the start", 1), None if end is None else whole_number(end, "the end", 1)
+        return self._reply(budget, lambda code, *_: plan_reading(code, code.path_of(path), first, last))
+
+    def imports(self, path: PathName, budget: int | None = None) -> Pack:
+        """The files that a file imports, and those that import it."""
+        return self._reply(budget, lambda code, tokens, *_: plan_imports(code, code.path_of(path), tokens))
+
+    def map(self, topic: str | None = None, budget: int | None = None) -> Pack:
+        """The main folders, and the most used definitions of the most central files, perhaps around a topic."""
+        from ctxkit.navigate.maps import chances_for, plan_map
+
+        def planned(code: Code, tokens: int, reading: Reading, _: list[str]) -> Plan:
+            chances = None if topic in (None, "") else chances_for(topic, reading, self._engine)
+            return plan_map(code, chances, tokens)
+
+        return self._reply(budget, planned)
+
+    def diff(self, range: str | None = None, budget: int | None = None) -> Pack:
+        """What changed, with its callers, its tests and what it calls.
+
+        `range` is `A..B`, `A...B`, a revision to compare the working tree with, or the text of a unified diff. Without
+        it, the working tree is compared with HEAD.
+        """
+        from ctxkit.navigate.diffs import plan_diff
+
+        if self._engine.has_several_roots and "\n" not in str(range):
+            raise UsageError(
+                "several repositories share no history. Open one alone, or give a diff's text with prefixed paths."
+            )
+        if isinstance(range, str) and len(range) > LONGEST_DIFF:
+            raise UsageError(f"the diff has over {LONGEST_DIFF:,} characters. Give a part of it, or a git range.")
+        rules = self._engine.index.rules
+        return self._reply(budget, lambda code, tokens, _, warnings: plan_diff(code, rules, range, tokens, warnings))
 
     def status(self) -> Status:
         """Bring the three quick views up to date, and describe the index."""
-        warnings = list(self._warnings)
-        with self._turn():
-            return status_of(self.root, self._engine.refresh(warnings), self._engine.vectors, warnings)
+        with self._engine.call() as notices:
+            fresh = self._engine.refresh()
+            return status_of(self.root, fresh, self._engine.vectors, list(messages(notices)))
 
     def import_graph(self) -> Any:
         """A `networkx.DiGraph` of paths, with an edge to each imported file and a `centrality` on each node."""
-        with self._turn():
-            return self._engine.refresh([]).snapshot.imports.to_networkx()
+        with self._engine.call():
+            return self._engine.refresh().snapshot.imports.to_networkx()
 
     def _own_memory(self) -> "Memory":
         """The project's memories in the default scope, opened at their first use."""
@@ -319,28 +275,26 @@ class Repository(Navigation):
 
         if self._engine.has_several_roots:
             raise UsageError("memories belong to one project, and several repositories are open. Open one alone.")
-        with self._turn():
+        with self._engine.locked():
             self._memory = self._memory or Memory(self)
             return self._memory
 
-    def _reply(self, *arguments: Any, **options: Any) -> Pack:
-        with self._turn():
-            return super()._reply(*arguments, **options)
+    def _reply(self, budget: int | None, planned: Callable[[Code, int, Reading, list[str]], Plan]) -> Pack:
+        tokens, format = self._engine.budget(budget), self._engine.config.pack.format
+
+        def answer(reading: Reading) -> Pack:
+            code, warnings = Code(reading.root, reading.fresh, reading.sources), list[str]()
+            plan = planned(code, tokens, reading, warnings)
+            repeat(Notice("files", message) for message in warnings)
+            return Fitter(code, plan, tokens, format, reading.tokenizer).pack()
+
+        return self._engine.reply(answer)
 
     def close(self) -> None:
         """Waits for the calls that are running. Later ones fail."""
-        with self._indexing, self._lock:
-            self._closed = True
-            self._engine.close()
-            if self._memory:
-                self._memory.close()
-
-    @contextlib.contextmanager
-    def _turn(self) -> Iterator[None]:
-        with self._lock:
-            if self._closed:
-                raise UsageError("this repository is closed. Open it again with ctxkit.open.")
-            yield
+        self._engine.close()
+        if self._memory:
+            self._memory.close()
 
     def __enter__(self) -> Self:
         return self

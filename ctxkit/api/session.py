@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING
 
 from ctxkit.arguments import PathName, Paths, texts_of, whole_number
 from ctxkit.config.settings import Format
+from ctxkit.engine import attach, engine_of
 from ctxkit.pack.draft import Given
 from ctxkit.pack.packer import quoted
-from ctxkit.pack.request import Request, TokenizerChoice
+from ctxkit.pack.request import PackRequest, TokenizerChoice
 from ctxkit.pack.sources import Sources
 from ctxkit.records import Hits, Pack
 from ctxkit_indexers.chunking.analysis import digest_of
 from ctxkit_indexers.models.tokenizers import Tokenizer, load_tokenizer
+from ctxkit_indexers.notices import gather, messages
 from ctxkit_indexers.store.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -151,6 +153,8 @@ class Session:
 
     def __init__(self, repository: "Repository", refill: bool) -> None:
         self._repository, self._refill = repository, refill
+        self._engine = engine_of(repository)
+        attach(self, self._engine)
         self._ledger, self._lock = Ledger(), threading.RLock()
         self._last_trace: str | None = None
 
@@ -178,15 +182,17 @@ class Session:
     ) -> Pack:
         """As `Repository.pack`, but what was given earlier is only named, in the text and in `Pack.loaded`."""
         paths = texts_of(first, "first"), texts_of(include, "include"), texts_of(exclude, "exclude")
-        request = Request(query, budget, *paths, format, strategy, tokenizer, memories)
 
         def given(snapshot: Snapshot, sources: Sources) -> Given:
             self._ledger.catch_up(snapshot, sources)
             return Given(self._ledger.holds, self._refill)
 
         repository = self._repository
-        with self._lock, repository._turn():
-            pack = self._reply(lambda room: repository._pack(replace(request, budget=room), given), budget, tokenizer)
+        request = PackRequest(query, budget, *paths, format, strategy, tokenizer, given)
+        with self._lock, self._engine.locked():
+            pack = self._reply(
+                lambda room: repository._pack(replace(request, budget=room), memories), budget, tokenizer
+            )
             if repository._tracer:
                 pack, self._last_trace = repository._tracer.logged(pack), repository._tracer.last
             return pack
@@ -222,9 +228,9 @@ class Session:
     def _reply(
         self, answer: Callable[[int], Pack], budget: int | None, tokenizer: TokenizerChoice | None = None
     ) -> Pack:
-        repository, defaults = self._repository, self._repository._config.pack
+        defaults = self._engine.config.pack
         room = budget = defaults.budget if budget is None else whole_number(budget, "the budget", 0)
-        with self._lock, repository._turn():
+        with self._lock, self._engine.locked():
             counter, warnings = load_tokenizer(tokenizer or defaults.tokenizer)[0], list[str]()
             while True:
                 pack = answer(room)
@@ -241,9 +247,10 @@ class Session:
         return replace(pack, text=news + pack.text, tokens=tokens, budget=budget, warnings=unique)
 
     def _catch_up(self, warnings: list[str]) -> tuple[Snapshot, Sources]:
-        engine = self._repository._engine
-        snapshot = engine.refresh(warnings).snapshot
-        sources = Sources(engine.index.disk.read, snapshot)
+        with gather() as notices:
+            snapshot = self._engine.refresh().snapshot
+        warnings += messages(notices)
+        sources = Sources(self._engine.index.disk.read, snapshot)
         self._ledger.catch_up(snapshot, sources)
         return snapshot, sources
 

@@ -9,6 +9,7 @@ import msgspec
 
 from ctxkit.api.verbs import DEFINITIONS, REPORT_NEEDED, Definition
 from ctxkit.arguments import whole_number
+from ctxkit.engine import engine_of
 from ctxkit.navigate.code import WAS_CUT
 from ctxkit.records import Hit, Hits, Pack
 from ctxkit_indexers.errors import CtxkitError, UsageError
@@ -191,7 +192,7 @@ class Tools:
         self._source, self._memory = repo, memory
         self._max_budget = whole_number(max_budget, "max_budget", LEAST_BUDGET)
         self._repository = repo._repository if hasattr(repo, "_repository") else repo
-        self._config = self._repository._config
+        self._config = engine_of(self._repository).config
 
     @property
     def definitions(self) -> tuple[Definition, ...]:

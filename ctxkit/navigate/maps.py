@@ -5,12 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ctxkit.config.load import strategy_named
-from ctxkit.config.settings import Config
-from ctxkit.engine import Engine
+from ctxkit.engine import Engine, Reading
 from ctxkit.navigate.code import Code, Plan, Step, in_turns, inline_tests
-from ctxkit.retrieve.query import analyse
-from ctxkit.retrieve.scope import scope_of
 from ctxkit_indexers.arrays import Floats
 from ctxkit_indexers.chunking.records import Kind
 from ctxkit_indexers.phrases import counted, some_of
@@ -36,13 +32,9 @@ _TOPIC_TOKENS = 16_000
 """The budget for which a topic's candidates are gathered."""
 
 
-def chances_for(topic: str, code: Code, engine: Engine, config: Config, warnings: list[str]) -> Floats:
+def chances_for(topic: str, reading: Reading, engine: Engine) -> Floats:
     """For each unit, the ranker's chance that the topic needs its definition."""
-    query, table = analyse(topic), code.snapshot.units
-    warnings += query.warnings
-    scope = scope_of(code.fresh, code.root, (), (), (), warnings)
-    ranking = engine.rank(query, scope, strategy_named(config, config.pack.strategy), _TOPIC_TOKENS, warnings)
-    engine.vectors.resume(code.snapshot)
+    ranking, table = engine.rank_topic(topic, reading, _TOPIC_TOKENS), reading.snapshot.units
     return np.bincount(table.definition[ranking.units], ranking.chances, len(table)).astype(float)
 
 

@@ -2,27 +2,27 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from ctxkit.config.settings import Format
+from ctxkit.pack.draft import Given
+from ctxkit.pack.sources import Sources
 from ctxkit.plugins import Tokenizer
-
-if TYPE_CHECKING:
-    from ctxkit.memory.api import Memory
+from ctxkit_indexers.store.snapshot import Snapshot
 
 TokenizerChoice = str | Tokenizer | Callable[[str], int]
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class PackRequest:
     """None stands for the config's value. It may be answered more than once."""
 
     query: str
-    budget: int | None
-    first: Sequence[str]
-    include: Sequence[str]
-    exclude: Sequence[str]
-    format: Format | None
-    strategy: str | None
-    tokenizer: TokenizerChoice | None
-    memories: "Memory | bool" = False
+    budget: int | None = None
+    first: Sequence[str] = ()
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    format: Format | None = None
+    strategy: str | None = None
+    tokenizer: TokenizerChoice | None = None
+    given: Callable[[Snapshot, Sources], Given] | None = None
+    """From a session: what its agent already has of the files as they are now."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from ctxkit_indexers.arrays import Bools
 from ctxkit_indexers.build.index import Fresh
+from ctxkit_indexers.notices import warn
 from ctxkit_indexers.source.globs import path_filter
 from ctxkit_indexers.source.tree import NOTHING
 from ctxkit_indexers.store.snapshot import Snapshot
@@ -23,7 +24,7 @@ class Scope:
 
 
 def scope_of(
-    fresh: Fresh, root: Path, first: Sequence[str], include: Sequence[str], exclude: Sequence[str], warnings: list[str]
+    fresh: Fresh, root: Path, first: Sequence[str] = (), include: Sequence[str] = (), exclude: Sequence[str] = ()
 ) -> Scope:
     files = fresh.snapshot.files
     allowed = np.ones(len(files), bool)
@@ -35,11 +36,12 @@ def scope_of(
             wanted.append(files.ids[path])
         else:
             reason = skipped_files(fresh).get(path, "no such file is indexed; give its path from the repository's root")
-            warnings.append(f"{path} cannot be put first: {reason}.")
+            warn("files", f"{path} cannot be put first: {reason}.")
     allowed[wanted] = True
-    warnings += why_empty(fresh)
+    for message in why_empty(fresh):
+        warn("files", message)
     if len(fresh.snapshot.units) and not allowed.any():
-        warnings.append("the include and exclude globs leave no file. They are written as in a .gitignore.")
+        warn("files", "the include and exclude globs leave no file. They are written as in a .gitignore.")
     return Scope(fresh.snapshot, allowed, wanted)
 
 

@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+from ctxkit.engine import PackResult
 from ctxkit.pack.sources import Sources
 from ctxkit.records import Pack, Span
 from ctxkit.retrieve.scope import relative_path
-from ctxkit.traces.laps import Laps
 from ctxkit.traces.log import Lines, Log, Need, Report, Trace, Tree
 from ctxkit_indexers.chunking.analysis import digest_of
 from ctxkit_indexers.errors import CtxkitError, UsageError
@@ -111,21 +111,21 @@ class Tracer:
         self._root, self._log, self._trees = root, Log(root), Trees(root, rules)
         self.last: str | None = None
         """The id of the last pack."""
-        self._noted: tuple[str, Snapshot, str, Laps] | None = None
+        self._noted: tuple[str, PackResult] | None = None
 
-    def note(self, query: str, snapshot: Snapshot, strategy: str, laps: Laps) -> None:
+    def note(self, query: str, result: PackResult) -> None:
         """How a pack was made. A session may make it again, smaller, so it is not logged yet."""
-        self._noted = query, snapshot, strategy, laps
+        self._noted = query, result
 
     def logged(self, pack: Pack) -> Pack:
         """Log the pack that was noted last, if any. A log that cannot be written costs a warning, not the pack."""
         if not self._noted:
             return pack
-        (query, snapshot, strategy, laps), self._noted = self._noted, None
+        (query, result), self._noted = self._noted, None
         warnings: list[str] = []
         self.last = secrets.token_hex(4)  # Even if it is not written, or a report would go to the pack before.
         try:
-            tree, copies = self._trees.describe(snapshot, {span.path for span in pack.spans}, warnings)
+            tree, copies = self._trees.describe(result.ranking.snapshot, {span.path for span in pack.spans}, warnings)
             trace = Trace(
                 id=self.last,
                 time=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -133,9 +133,9 @@ class Tracer:
                 budget=pack.budget,
                 tokens=pack.tokens,
                 spans=_lines(pack.spans),
-                milliseconds=laps.milliseconds,
+                milliseconds=result.milliseconds,
                 tree=tree,
-                strategy=strategy,
+                strategy=result.strategy,
                 tokenizer=pack.tokenizer,
                 loaded=_lines(pack.loaded),
             )

@@ -19,7 +19,7 @@ _NOBODY = slice(0)
 
 def answers(repo: ctxkit.Repository, queries: Sequence[str]) -> dict[str, list[set[object]]]:
     engine = repo._engine
-    snapshot = engine.refresh([]).snapshot
+    snapshot = engine.refresh().snapshot
     vectors = engine.vectors.for_query(snapshot, [])
     assert vectors
     scores = (

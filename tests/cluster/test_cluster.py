@@ -142,7 +142,7 @@ def test_the_nodes_see_neither_the_clients_files_nor_beyond_loopback(cluster, hi
 def built(root):
     """Every entry, array and vector. Only the segments' names and the files' stamps may differ between builds."""
     with ctxkit.open(root, background=False) as repo:
-        snapshot = repo._engine.refresh([]).snapshot
+        snapshot = repo._engine.refresh().snapshot
         vectors = repo._engine.vectors.at_hand(snapshot, [])
         assert vectors.vector_count > 120 and not len(vectors.missing)
         [main] = repo._engine.index.folder.path.glob("vectors-*/main")

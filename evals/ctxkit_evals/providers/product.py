@@ -4,18 +4,20 @@ import os
 import threading
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 import ctxkit
 from ctxkit.config.load import strategy_named
 from ctxkit.config.settings import Config, Strategy
+from ctxkit.engine import engine_of
+from ctxkit.pack.request import PackRequest
 from ctxkit.rank.ranking import Ranking
 from ctxkit.retrieve.candidates import Candidates
 from ctxkit.retrieve.query import analyse
 from ctxkit.retrieve.scope import Scope, skipped_files
 from ctxkit_evals.records import Context, Region
+from ctxkit_indexers.notices import gather
 from ctxkit_indexers.source.records import SourceRules
 from ctxkit_indexers.store.snapshot import Snapshot
 
@@ -23,21 +25,11 @@ CtxkitConfig = str | os.PathLike[str] | Mapping[str, object] | None
 
 
 class _Shared:
-    """An open repository that remembers the ranking behind its last pack, so that nothing is ranked twice."""
+    """An open repository, and how many providers use it."""
 
     def __init__(self, root: Path, config: CtxkitConfig) -> None:
         self.repo = ctxkit.open(root, config=config, background=False)
-        self.repo._tracer = None  # An experiment is not real use.
         self.users = 0
-        self.lock = threading.Lock()
-        self.ranking: Ranking
-        rank = self.repo._engine.rank
-
-        def rank_and_remember(*arguments: Any, **named: Any) -> Ranking:
-            self.ranking = rank(*arguments, **named)
-            return self.ranking
-
-        self.repo._engine.rank = rank_and_remember  # type: ignore[method-assign]
 
 
 _opening = threading.Lock()
@@ -73,26 +65,30 @@ class Lease:
 
     @property
     def settings(self) -> Config:
-        return self.repo._config
+        return engine_of(self.repo).config
 
     @property
     def rules(self) -> SourceRules:
-        return self.repo._engine.index.rules
+        return engine_of(self.repo).index.rules
 
     def look(self) -> tuple[Snapshot, frozenset[str]]:
         """The files as they are now, and the paths that were skipped. Nothing is embedded."""
-        fresh = self.repo._engine.refresh([])
+        with gather():
+            fresh = engine_of(self.repo).refresh()
         return fresh.snapshot, frozenset(skipped_files(fresh).keys() - fresh.snapshot.files.ids.keys())
 
     def pack(self, query: str, budget: int, strategy: str) -> tuple[ctxkit.Pack, Ranking]:
-        with self._shared.lock:
-            return self.repo.pack(query, budget, strategy=strategy), self._shared.ranking
+        """Straight from the engine, which keeps no trace: an experiment is not real use."""
+        result = engine_of(self.repo).pack(PackRequest(query, budget, strategy=strategy))
+        return result.pack, result.ranking
 
     def candidates(self, query: str) -> Candidates:
         """What the default strategy would rank."""
-        snapshot = self.repo._engine.refresh([]).snapshot
-        scope = Scope(snapshot, np.ones(len(snapshot.files), bool))
-        return self.repo._engine.candidates(analyse(query), scope, Strategy(), 0, [])
+        engine = engine_of(self.repo)
+        with engine.call():
+            snapshot = engine.refresh().snapshot
+            scope = Scope(snapshot, np.ones(len(snapshot.files), bool))
+            return engine.retrieve(analyse(query), scope, Strategy(), 0)
 
     def close(self) -> None:
         with _opening:
