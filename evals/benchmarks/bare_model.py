@@ -27,7 +27,7 @@ def cards_of(root: Path) -> tuple[int, list[str]]:
     """How many different cards the repository has, and the texts of a random few."""
     snapshot = snapshot_of(root)
     table = snapshot.units
-    cards, firsts = np.unique(table.card, return_index=True)
+    cards, firsts = np.unique(snapshot.cards, return_index=True)
     units = firsts[cards != NO_CARD].tolist()
     return len(units), [
         card_text(snapshot.path_of(unit), Role(snapshot.unit_roles[unit]), table.name(unit), table.gist(unit))

@@ -142,7 +142,7 @@ CTRL_C = """
 import os, signal, time
 from ctxkit.cli import run
 from ctxkit_indexers.build import index as update
-update.build_segment = lambda analyses: os.kill(os.getpid(), signal.SIGINT) or time.sleep(60)
+update.build_segment = lambda *_: os.kill(os.getpid(), signal.SIGINT) or time.sleep(60)
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background starts with it ignored.
 run()
 """
@@ -314,8 +314,8 @@ def test_a_changed_byte_in_the_manifest_is_not_believed(root, cache):
 def test_an_index_of_another_version_is_rebuilt_with_one_line_that_says_so(root, monkeypatch, request):
     expected, parsed = packed(root).text, record_parsing(monkeypatch)
     monkeypatch.setattr(version, "FORMAT", version.FORMAT + 1)
-    version.index_version.cache_clear()
-    request.addfinalizer(version.index_version.cache_clear)
+    version.analysis_version.cache_clear()
+    request.addfinalizer(version.analysis_version.cache_clear)
     pack = packed(root)
     [warning] = pack.warnings
     assert pack.text == expected and "another version" in warning and len(parsed) == len(FILES)
@@ -326,11 +326,11 @@ def test_only_a_grammar_that_would_be_used_changes_the_version(root, tmp_path, m
     def warnings_with(package, position):
         (tmp_path / package / f"{package}.dist-info").mkdir(parents=True)
         sys.path.insert(position, str(tmp_path / package))
-        version.index_version.cache_clear()
+        version.analysis_version.cache_clear()
         return packed(root).warnings
 
     monkeypatch.setattr(sys, "path", sys.path.copy())
-    request.addfinalizer(version.index_version.cache_clear)
+    request.addfinalizer(version.analysis_version.cache_clear)
     packed(root)
     assert not warnings_with("tree_sitter_language_pack-1.0", 0)
     assert not warnings_with("tree_sitter_go-0.1", len(sys.path))

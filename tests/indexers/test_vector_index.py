@@ -33,7 +33,7 @@ def test_the_real_model_finds_code_that_shares_no_word_with_the_question(shop, c
     assert snapshot.units.name(scores.argmax()) == "send_message"
     [table] = cache.glob("vectors/*/*.lance")
     rows = lancedb.connect(table.parent).open_table(table.stem).to_arrow()
-    assert set(rows["key"].to_numpy().view(np.uint64)) == set(snapshot.units.card)
+    assert set(rows["key"].to_numpy().view(np.uint64)) == set(snapshot.cards)
     assert rows.schema.field("vector").type.list_size == 384
 
 
@@ -81,7 +81,7 @@ def test_a_stopped_build_has_done_source_first_and_is_resumed(tmp_path, monkeypa
     present = np.flatnonzero(vectors.topped_up(snapshot, []).present)
     assert len(present) == 8 and all(snapshot.path_of(unit).endswith(".py") for unit in present)
     cosines(root, embedder)
-    assert len(embedder.embedded) == len(set(snapshot.units.card))
+    assert len(embedder.embedded) == len(set(snapshot.cards))
 
 
 @pytest.mark.parametrize("vectors", [[], [[1.0]], [[float("nan")]] * 99, "text", [[1.0], [1.0, 2.0]], None])

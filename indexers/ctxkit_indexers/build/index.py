@@ -66,11 +66,11 @@ class Update:
         try:
             for done, paths in self._chunks(pending):
                 name = uuid.uuid4().hex
-                analyses = self._analyse(paths, entries, workers, done, len(pending))
+                analyses, contents = self._analyse(paths, entries, workers, done, len(pending))
                 for slot, (path, analysis) in enumerate(analyses.items()):
                     entries[path] = _indexed(entries[path], path, analysis, name, slot)
                 if analyses:
-                    stored[name] = self.stash(name, build_segment(analyses))
+                    stored[name] = self.stash(name, build_segment(analyses, contents))
                     segments.append(name)
         finally:
             workers.close()
@@ -120,8 +120,8 @@ class Update:
 
     def _analyse(
         self, paths: Sequence[str], entries: dict[str, Entry], workers: Workers, done: int, total: int
-    ) -> dict[str, Analysis]:
-        """Read the files into `entries`, and return the analyses of those that are not skipped."""
+    ) -> tuple[dict[str, Analysis], dict[str, bytes]]:
+        """Read the files into `entries`, and return the analyses and contents of those that are not skipped."""
         keys, jobs = {}, {}
         for path in paths:
             entries[path], data = self._read(path)
@@ -146,7 +146,7 @@ class Update:
                 entries[path] = replace(entries[path], note=analysis.reason)
             else:
                 analyses[path] = analysis
-        return analyses
+        return analyses, {path: jobs[keys[path]][1] for path in analyses}
 
     def _analyse_regardless(self, key: bytes, job: Job, workers: Workers) -> Analysis | Skip:
         key = kept_key(key)
@@ -211,7 +211,7 @@ def _build_graph(entries: Mapping[str, Entry], stored: Mapping[str, Arrays], las
 
     decoder = msgspec.msgpack.Decoder(Links)
     links = {
-        path: decoder.decode(blob_at(stored[entry.segment], "links", entry.slot))
+        path: decoder.decode(blob_at(stored[entry.segment], "imports/links", entry.slot))
         for path, entry in entries.items()
         if entry.segment
     }

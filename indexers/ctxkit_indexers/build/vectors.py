@@ -54,7 +54,7 @@ class VectorIndex:
         if last is None or any(now is not then for now, then in zip(inputs, last[0], strict=True)):
             self._coder.checked(main.codes)
             self._coder.checked(recent.codes)
-            last = self._last = inputs, Embeddings(snapshot.units.card, [main, recent], nearest)
+            last = self._last = inputs, Embeddings(snapshot.cards, [main, recent], nearest)
         return last[1]
 
     def topped_up(self, snapshot: Snapshot, warnings: list[str]) -> Embeddings:
@@ -63,8 +63,8 @@ class VectorIndex:
         if not 0 < len(view.missing) <= MADE_DURING_A_QUERY:
             return view
         units = _in_embedding_order(snapshot, view.missing)
-        still_used = self._recent.read(warnings).codes_of(snapshot.units.card)
-        made = snapshot.units.card[units], self._embed_cards(self.embedder, snapshot, units)
+        still_used = self._recent.read(warnings).codes_of(snapshot.cards)
+        made = snapshot.cards[units], self._embed_cards(self.embedder, snapshot, units)
         with contextlib.suppress(OSError):  # They stay in memory, and are quick to make again.
             self._recent.write([still_used, made])
         return self.view(snapshot, warnings)
@@ -124,7 +124,7 @@ class VectorIndex:
 
     def in_pieces(self, snapshot: Snapshot, warnings: list[str]) -> Iterator[tuple[Keys, Codes]]:
         """The snapshot's vectors that `complete` has saved, a few at a time."""
-        return self._main.in_pieces(snapshot.units.card, warnings)
+        return self._main.in_pieces(snapshot.cards, warnings)
 
     def adopt(self, snapshot: Snapshot, pieces: Iterable[tuple[Keys, Codes]], width: int, warnings: list[str]) -> None:
         """Fill the snapshot's gaps with vectors from elsewhere. They stay out of LanceDB, which all indexes trust."""
@@ -172,7 +172,7 @@ class VectorIndex:
                 progress("embedding", start + at + len(made[-1]), len(units))
             if made:
                 codes = np.concatenate(made)
-                yield snapshot.units.card[batch[: len(codes)]], codes
+                yield snapshot.cards[batch[: len(codes)]], codes
 
     def _embed_cards(self, embedder: Embedder, snapshot: Snapshot, units: Ints) -> Codes:
         texts = [
@@ -202,11 +202,11 @@ def _tolerating_the_disk(warnings: list[str]) -> Iterator[None]:
 
 
 def _cards_of(snapshot: Snapshot) -> Keys:
-    return np.unique(snapshot.units.card[snapshot.units.card != NO_CARD])
+    return np.unique(snapshot.cards[snapshot.cards != NO_CARD])
 
 
 def _in_embedding_order(snapshot: Snapshot, cards: Keys) -> Ints:
     """One unit for each of the sorted `cards`, source first."""
-    units = np.flatnonzero(positions_in(cards, snapshot.units.card) >= 0)
-    units = np.sort(units[np.unique(snapshot.units.card[units], return_index=True)[1]])
+    units = np.flatnonzero(positions_in(cards, snapshot.cards) >= 0)
+    units = np.sort(units[np.unique(snapshot.cards[units], return_index=True)[1]])
     return np.concatenate([units[snapshot.unit_roles[units] == role] for role in EMBEDDING_ORDER])

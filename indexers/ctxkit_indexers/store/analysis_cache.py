@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from ctxkit_indexers.chunking.analysis import digest_of
 from ctxkit_indexers.store.array_file import sealed, unsealed
-from ctxkit_indexers.store.version import index_version
+from ctxkit_indexers.store.version import analysis_version
 
 MOST_BYTES = 4 * 2**30
 _KEYS_A_STATEMENT = 500
@@ -18,7 +18,7 @@ _KEYS_A_STATEMENT = 500
 
 def analysis_key(name: str, digest: bytes) -> bytes:
     """The base name counts too, since it decides the language."""
-    return digest_of(f"{index_version()}\0{name}\0".encode() + digest)
+    return digest_of(f"{analysis_version()}\0{name}\0".encode() + digest)
 
 
 def kept_key(key: bytes) -> bytes:

@@ -20,7 +20,7 @@ from ctxkit_indexers.source.read import decode
 from ctxkit_indexers.source.records import Skip
 from ctxkit_indexers.store.analysis_cache import AnalysisCache, analysis_key, kept_key
 from ctxkit_indexers.store.snapshot import Snapshot
-from ctxkit_indexers.store.version import index_version
+from ctxkit_indexers.store.version import analysis_version
 from ctxkit_indexers.system import replacing
 from ctxkit_indexers.views.embeddings import Codes
 
@@ -168,10 +168,10 @@ def records_of(
     pieces = vectors.in_pieces(snapshot, warnings) if vectors else iter(())
     first = next(pieces, None)
     if vectors and first:
-        yield Header(index_version(), vectors.embedder.name, first[1].shape[1])
+        yield Header(analysis_version(), vectors.embedder.name, first[1].shape[1])
         yield from _vectors(itertools.chain([first], pieces))
     else:
-        yield Header(index_version(), "", 0)
+        yield Header(analysis_version(), "", 0)
     yield from _files(index, snapshot, progress)
 
 

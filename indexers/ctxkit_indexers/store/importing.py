@@ -22,7 +22,7 @@ from ctxkit_indexers.source.secrets import secret_lines
 from ctxkit_indexers.store.analysis_cache import analysis_key, kept_key
 from ctxkit_indexers.store.export import Archive, File
 from ctxkit_indexers.store.snapshot import Snapshot
-from ctxkit_indexers.store.version import index_version
+from ctxkit_indexers.store.version import analysis_version
 from ctxkit_indexers.views.embeddings import Codes
 from ctxkit_indexers.views.postings import Bags
 from ctxkit_indexers.views.units import COLUMNS
@@ -37,7 +37,7 @@ def import_analyses(index: Index, path: Path, progress: Progress, warnings: list
     """Before a refresh, which then finds them. Returns the archive, for its vectors."""
     files = index.listing().files
     archive = Archive(path, FREE_BYTES + BYTES_FOR_A_BYTE * sum(stamp[0] for stamp in files.values()))
-    if archive.header.index_version != index_version():
+    if archive.header.index_version != analysis_version():
         warnings.append(
             f"{path} is from another version of ctxkit or of its grammars, so the files are parsed here. "
             "Install the same versions on both machines."

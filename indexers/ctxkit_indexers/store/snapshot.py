@@ -1,21 +1,21 @@
 """A snapshot: the whole index at one moment. Its ids do not depend on how files are spread over segments."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 from msgspec import Struct
 
 from ctxkit_indexers.arrays import Arrays, Floats, Ints, offsets_of, pack_blobs, ranges
 from ctxkit_indexers.chunking.analysis import Analysis
+from ctxkit_indexers.source.read import decode, lines_of
 from ctxkit_indexers.source.records import Stamp
-from ctxkit_indexers.source.roles import role_of
-from ctxkit_indexers.views.bm25 import Bm25, build_bm25
-from ctxkit_indexers.views.embeddings import card_keys
-from ctxkit_indexers.views.imports import ImportGraph
+from ctxkit_indexers.views import bm25, embeddings, imports, symbols
 from ctxkit_indexers.views.postings import Shard
-from ctxkit_indexers.views.symbols import RELATIONS, Symbols, build_symbols
+from ctxkit_indexers.views.registry import VIEWS
 from ctxkit_indexers.views.units import COLUMNS, Files, Units
+from ctxkit_indexers.views.view import Loaded, Segment, Stored, View
 
 
 class Entry(Struct, frozen=True, array_like=True, gc=False):
@@ -70,9 +70,25 @@ class Snapshot:
                 _shard(arrays, firsts[-1], ranges(firsts[slots], sizes[files]), self.files.units_in(files))
             )
         self.units = Units(unit_shards, self.files.first_units)
-        self.bm25 = Bm25.over(unit_shards, len(self.units), file_shards, len(paths))
-        self.symbols = Symbols(unit_shards, self.units, self.files)
-        self.imports = ImportGraph(paths, stored[manifest.graph])
+
+        self.views: dict[str, Any] = {}
+        """What each view of the registry has loaded, by its name."""
+        for view in VIEWS:
+            by_unit, by_file = (
+                [Shard(_arrays_of(view, shard.arrays), shard.ids) for shard in shards]
+                for shards in (unit_shards, file_shards)
+            )
+            self.views[view.name] = view.load(Stored(self.units, self.files, by_unit, by_file, stored[manifest.graph]))
+        self.cards = self.loaded(embeddings.VIEW)
+        self.bm25 = self.loaded(bm25.VIEW)
+        self.symbols = self.loaded(symbols.VIEW)
+        self.imports = self.loaded(imports.VIEW)
+
+    def loaded(self, view: View[Loaded]) -> Loaded:
+        return cast(Loaded, self.views[view.name])
+
+    def describe_views(self) -> dict[str, str]:
+        return {view.name: view.describe(self.loaded(view)) for view in VIEWS}
 
     @cached_property
     def unit_roles(self) -> Ints:
@@ -100,28 +116,46 @@ def _shard(arrays: Arrays, size: int, slots: Ints, ids: Ints) -> Shard:
     return Shard(arrays, by_slot)
 
 
-# A segment: the units and postings of some files, as arrays that never change once built.
-
-
-def build_segment(files: Mapping[str, Analysis]) -> Arrays:
-    """A file's slot in the segment is its position in `files`."""
+def build_segment(files: Mapping[str, Analysis], contents: Mapping[str, bytes]) -> Arrays:
+    """The units of some files, and every view's arrays for them. A file's slot is its position in `files`."""
     analyses = list(files.values())
-    unit_counts = np.array([len(analysis.names) for analysis in analyses], np.int64)
-    cards = [key for path, found in files.items() for key in card_keys(path, role_of(path), found.names, found.gists)]
-    arrays = {
-        "first_units": offsets_of(unit_counts),
-        "units": np.frombuffer(b"".join(analysis.units for analysis in analyses), np.int32).reshape(-1, len(COLUMNS)).T,
-        "cards": np.array(cards, np.uint64),
-        **pack_blobs("names", [name.encode() for analysis in analyses for name in analysis.names]),
-        **pack_blobs("gists", [gist.encode() for analysis in analyses for gist in analysis.gists]),
-        **pack_blobs("links", [analysis.links for analysis in analyses]),
-        **build_bm25(
-            list(files),
-            unit_counts,
-            [analysis.body_terms for analysis in analyses],
-            [analysis.name_terms for analysis in analyses],
-        ),
+    segment = Segment(
+        paths=list(files),
+        unit_counts=np.array([len(analysis.names) for analysis in analyses], np.int64),
+        unit_texts=lambda: [text for path in files for text in _unit_texts(path, files[path], contents[path])],
+        names=[analysis.names for analysis in analyses],
+        gists=[analysis.gists for analysis in analyses],
+        body_terms=[analysis.body_terms for analysis in analyses],
+        name_terms=[analysis.name_terms for analysis in analyses],
+        defines=[analysis.defines for analysis in analyses],
+        references=[analysis.references for analysis in analyses],
+        bases=[analysis.bases for analysis in analyses],
+        links=[analysis.links for analysis in analyses],
+    )
+    return {
+        "first_units": offsets_of(segment.unit_counts),
+        "units": _unit_rows(b"".join(analysis.units for analysis in analyses)).T,
+        **pack_blobs("names", [name.encode() for names in segment.names for name in names]),
+        **pack_blobs("gists", [gist.encode() for gists in segment.gists for gist in gists]),
+        **{f"{view.name}/{name}": array for view in VIEWS for name, array in view.build(segment).items()},
     }
-    for relation in RELATIONS:
-        arrays.update(build_symbols(relation, [getattr(analysis, relation) for analysis in analyses], len(cards)))
-    return arrays
+
+
+def _arrays_of(view: View[Any], segment: Arrays) -> Arrays:
+    """One view's part of a segment, under the names that the view gave."""
+    prefix = f"{view.name}/"
+    return {name.removeprefix(prefix): array for name, array in segment.items() if name.startswith(prefix)}
+
+
+def _unit_rows(units: bytes) -> Ints:
+    return np.frombuffer(units, np.int32).reshape(-1, len(COLUMNS))
+
+
+def _unit_texts(path: str, analysis: Analysis, content: bytes) -> Iterator[str]:
+    text = decode(path.rpartition("/")[2], content)
+    assert isinstance(text, str), "a file that was analysed can be decoded"
+    lines = lines_of(text)
+    for line in analysis.secrets:
+        lines[line - 1] = ""
+    for start, end, *_ in _unit_rows(analysis.units).tolist():
+        yield "\n".join(lines[start - 1 : end])

@@ -5,12 +5,19 @@ import functools
 import os
 import sys
 
+from ctxkit_indexers.views.registry import VIEWS
+
 FORMAT = 1
 """Raise it when a stored layout changes, or what is stored for the same file: units, terms, roles or imports."""
 
 
-@functools.cache
 def index_version() -> str:
+    """The version of a snapshot: that of the analyses that it was built from, and that of each view."""
+    return " ".join([analysis_version(), *(f"{view.name}-view-{view.version}" for view in VIEWS)])
+
+
+@functools.cache
+def analysis_version() -> str:
     """The format, and the parsers that would be imported: a new grammar may split the same file differently."""
     from ctxkit_indexers.chunking.grammars import GRAMMARS
 

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctxkit_indexers.arrays import Arrays, Bools, Floats, Ints, Keys, offsets_of, ranges
-from ctxkit_indexers.views.postings import Bags, Matches, Postings, Rows, Shard, build_postings
+from ctxkit_indexers.phrases import counted
+from ctxkit_indexers.views.postings import Bags, Matches, Postings, Rows, build_postings
 from ctxkit_indexers.views.terms import term_keys, words_of
+from ctxkit_indexers.views.view import Segment, Stored, View
 
 K1 = 1.2
 B = 0.5
@@ -16,10 +18,10 @@ B = 0.5
 NAME_WEIGHT = 3
 
 
-def build_bm25(paths: Sequence[str], unit_counts: Ints, bodies: Sequence[Bags], names: Sequence[Bags]) -> Arrays:
+def _build(segment: Segment) -> Arrays:
     """Index a segment. A unit's text is its body, its file's path and its name, weighted as in BM25F."""
-    unit_count = int(unit_counts.sum())
-    body, name = Rows.of(bodies), Rows.of(names)
+    paths, unit_counts, unit_count = segment.paths, segment.unit_counts, segment.unit_count
+    body, name = Rows.of(segment.body_terms), Rows.of(segment.name_terms)
     path = Rows.of([Bags.of(Counter(term_keys(words_of(path.rsplit(".", 1)[0]))) for path in paths)])
     repeats = unit_counts[path.documents]
     path_of_units = Rows(
@@ -114,12 +116,17 @@ class Bm25:
     name: Field
     file: Field
     path: Field
+    unit_count: int
 
-    @classmethod
-    def over(cls, units: Sequence[Shard], unit_count: int, files: Sequence[Shard], file_count: int) -> "Bm25":
-        return cls(
-            text=Field(Postings("text", units, unit_count)),
-            name=Field(Postings("name", units, unit_count)),
-            file=Field(Postings("file", files, file_count)),
-            path=Field(Postings("path", files, file_count)),
-        )
+
+def _load(stored: Stored) -> Bm25:
+    return Bm25(
+        text=Field(Postings("text", stored.unit_shards, len(stored.units))),
+        name=Field(Postings("name", stored.unit_shards, len(stored.units))),
+        file=Field(Postings("file", stored.file_shards, len(stored.files))),
+        path=Field(Postings("path", stored.file_shards, len(stored.files))),
+        unit_count=len(stored.units),
+    )
+
+
+VIEW = View("bm25", _build, _load, describe=lambda bm25: counted(bm25.unit_count, "units"))

@@ -12,11 +12,14 @@ import numpy as np
 import simsimd
 from numpy.typing import NDArray
 
-from ctxkit_indexers.arrays import Bools, Floats, Ints, Keys, positions_in
+from ctxkit_indexers.arrays import Arrays, Bools, Floats, Ints, Keys, positions_in
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.models.embedders import Embedder
+from ctxkit_indexers.phrases import counted
 from ctxkit_indexers.source.records import Role
+from ctxkit_indexers.source.roles import role_of
 from ctxkit_indexers.views.terms import key_of, parts_of, words_of
+from ctxkit_indexers.views.view import Segment, View
 
 # A unit's card: the few words that are embedded in its place. Whole bodies would take several times as long.
 #
@@ -233,3 +236,18 @@ def codes_from(name: str, embed: Callable[[Sequence[str]], object], texts: Seque
 
 def malformed_vectors(name: str) -> CtxkitError:
     return CtxkitError(f"the embedder {name} must return one row of finite numbers for each text.")
+
+
+def _build(segment: Segment) -> Arrays:
+    """A segment keeps only each unit's card key. Vectors depend on the model, and are stored apart by that key."""
+    files = zip(segment.paths, segment.names, segment.gists, strict=True)
+    keys = [key for path, names, gists in files for key in card_keys(path, role_of(path), names, gists)]
+    return {"cards": np.array(keys, np.uint64)}
+
+
+VIEW: View[Keys] = View(
+    "embeddings",
+    _build,
+    load=lambda stored: stored.per_unit("cards", np.uint64),
+    describe=lambda cards: f"{counted(int(np.count_nonzero(cards != NO_CARD)), 'units')} to embed",
+)

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ctxkit_indexers.arrays import Arrays, Floats, Ints, offsets_of
+from ctxkit_indexers.arrays import Arrays, Floats, Ints, offsets_of, pack_blobs
+from ctxkit_indexers.phrases import counted
+from ctxkit_indexers.views.view import View
 
 
 def build_imports(paths: Sequence[str], imported: Mapping[str, Sequence[str]]) -> Arrays:
@@ -65,3 +67,12 @@ class ImportGraph:
     def _neighbours(self, direction: str, file: int) -> Ints:
         offsets = self.arrays[f"{direction}.offsets"]
         return self.arrays[direction][offsets[file] : offsets[file + 1]]
+
+
+VIEW = View(
+    "imports",
+    # A segment keeps only each file's links. What they resolve to depends on the other files.
+    build=lambda segment: pack_blobs("links", list(segment.links)),
+    load=lambda stored: ImportGraph(stored.files.paths, stored.graph),
+    describe=lambda graph: f"{counted(graph.edge_count, 'edges')} between files",
+)

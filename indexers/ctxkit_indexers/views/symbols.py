@@ -1,35 +1,30 @@
 """The symbol view: where a name is defined, used and inherited from."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ctxkit_indexers.arrays import Arrays, Ints, Keys, offsets_of
-from ctxkit_indexers.views.postings import Bags, Postings, Rows, Shard, build_postings
+from ctxkit_indexers.phrases import counted
+from ctxkit_indexers.views.postings import Postings, Rows, build_postings
 from ctxkit_indexers.views.terms import key_of
-from ctxkit_indexers.views.units import Files, Units
+from ctxkit_indexers.views.view import Segment, Stored, View
 
-RELATIONS = ("defines", "references", "bases")
+_RELATIONS = ("defines", "references", "bases")
 
 
 def name_keys(names: Iterable[str]) -> Keys:
     return np.array([key_of(name) for name in names], np.uint64)
 
 
-def build_symbols(relation: str, bags: Sequence[Bags], unit_count: int) -> Arrays:
-    """Index one relation between units and names, in both directions."""
-    rows = Rows.of(bags)
-    return {
-        **build_postings(relation, rows, unit_count),
-        f"{relation}.by_unit": rows.keys,
-        f"{relation}.by_unit.offsets": offsets_of(np.bincount(rows.documents, minlength=unit_count)),
-    }
-
-
 class Symbols:
-    def __init__(self, shards: Sequence[Shard], units: Units, files: Files) -> None:
-        self._units, self._files = units, files
-        self.defines, self.references, self.bases = (Postings(name, shards, len(units)) for name in RELATIONS)
+    def __init__(self, stored: Stored) -> None:
+        self._units, self._files = stored.units, stored.files
+        self.defines, self.references, self.bases = (
+            Postings(relation, stored.unit_shards, len(stored.units)) for relation in _RELATIONS
+        )
 
     def definitions(self, name: str) -> Ints:
         """The units that define a bare name, or a dotted one such as `Cart.total` or `shop.cart.total`."""
@@ -49,6 +44,26 @@ class Symbols:
 
     def names_in(self, relation: Postings, unit: int) -> Keys:
         """The keys of the names that one unit defines, refers to or inherits from."""
-        shard, slot = self._units.locate(unit)
-        offsets = shard.arrays[f"{relation.field}.by_unit.offsets"]
-        return shard.arrays[f"{relation.field}.by_unit"][offsets[slot] : offsets[slot + 1]]
+        segment, slot = self._units.locate(unit)
+        arrays = relation.shards[segment].arrays
+        offsets = arrays[f"{relation.field}.by_unit.offsets"]
+        return arrays[f"{relation.field}.by_unit"][offsets[slot] : offsets[slot + 1]]
+
+
+def _build(segment: Segment) -> Arrays:
+    """Index each relation between units and names, in both directions."""
+    arrays: dict[str, NDArray[Any]] = {}
+    for relation, bags in zip(_RELATIONS, (segment.defines, segment.references, segment.bases), strict=True):
+        rows = Rows.of(bags)
+        arrays |= build_postings(relation, rows, segment.unit_count)
+        arrays[f"{relation}.by_unit"] = rows.keys
+        arrays[f"{relation}.by_unit.offsets"] = offsets_of(np.bincount(rows.documents, minlength=segment.unit_count))
+    return arrays
+
+
+def _describe(symbols: Symbols) -> str:
+    definitions, references = int(symbols.defines.lengths().sum()), int(symbols.references.lengths().sum())
+    return f"{counted(definitions, 'definitions')}, {counted(references, 'references')}"
+
+
+VIEW = View("symbols", _build, Symbols, _describe)

@@ -33,13 +33,11 @@ class Units:
         self._shards = shards
         shard_of, slot_of = np.zeros(count + 1, np.int32), np.zeros(count + 1, np.int32)
         table = np.zeros((len(COLUMNS), count + 1), np.int32)  # The spare last place takes the replaced units.
-        self.card = np.zeros(count + 1, np.uint64)
         for number, shard in enumerate(shards):
             shard_of[shard.ids], slot_of[shard.ids] = number, np.arange(len(shard.ids))
-            self.card[shard.ids] = shard.arrays["cards"]
             for column, stored in zip(table, shard.arrays["units"], strict=True):
                 column[shard.ids] = stored
-        self._shard_of, self._slot_of, self.card = shard_of[:-1], slot_of[:-1], self.card[:-1]
+        self._shard_of, self._slot_of = shard_of[:-1], slot_of[:-1]
 
         columns: dict[str, Ints] = dict(zip(COLUMNS, table[:, :-1], strict=True))
         self.start, self.end = columns["start"], columns["end"]
@@ -67,8 +65,9 @@ class Units:
         scores[parts] = np.maximum(scores[parts], scores[self.definition[parts]])
         return scores
 
-    def locate(self, unit: int) -> tuple[Shard, int]:
-        return self._shards[self._shard_of[unit]], int(self._slot_of[unit])
+    def locate(self, unit: int) -> tuple[int, int]:
+        """Which of the snapshot's segments holds a unit, and the unit's number there."""
+        return int(self._shard_of[unit]), int(self._slot_of[unit])
 
     def name(self, unit: int) -> str:
         return self._text("names", unit)
@@ -77,8 +76,8 @@ class Units:
         return self._text("gists", unit)
 
     def _text(self, column: str, unit: int) -> str:
-        shard, slot = self.locate(unit)
-        return blob_at(shard.arrays, column, slot).decode()
+        segment, slot = self.locate(unit)
+        return blob_at(self._shards[segment].arrays, column, slot).decode()
 
 
 @dataclass(frozen=True)
