@@ -12,8 +12,8 @@ from ctxkit.memory.anchors import Checked
 from ctxkit.memory.database import Database
 from ctxkit.memory.policy import contradicting, superseders
 from ctxkit.memory.records import MemoryRecord, Version
-from ctxkit.memory.scopes import Level, Scope
-from ctxkit.memory.store import Row, Store, moment
+from ctxkit.memory.scopes import Level, MemoryScope
+from ctxkit.memory.store import MemoryRow, Store, moment
 
 if TYPE_CHECKING:
     from ctxkit.api.repository import Repository
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # Turn a stored row into the record that callers see. Every label is decided here.
 
 
-def presented(store: Store, row: Row, checks: tuple[Checked, ...]) -> MemoryRecord:
+def presented(store: Store, row: MemoryRow, checks: tuple[Checked, ...]) -> MemoryRecord:
     newest, conflicts = row.newest, tuple(other.id for other in contradicting(store, row))
     labels = {
         "untrusted": not newest.trusted,
@@ -55,7 +55,7 @@ def presented(store: Store, row: Row, checks: tuple[Checked, ...]) -> MemoryReco
 @dataclass(frozen=True, slots=True)
 class Access:
     database: Database
-    scope: Scope
+    scope: MemoryScope
     former: Sequence[str]
     """The names that the project had before."""
     repo: "Repository | None"
@@ -70,7 +70,7 @@ class Access:
         with self.database.writing() as sql:
             yield Store(sql, self.scope, self.former, records.now())
 
-    def records_of(self, rows: Sequence[Row]) -> list[MemoryRecord]:
+    def records_of(self, rows: Sequence[MemoryRow]) -> list[MemoryRecord]:
         """Call it outside any transaction: checking anchors may have to index the repository."""
         stored = [msgspec.convert(row.newest.anchors, list[anchors.Anchor]) for row in rows]
         every = list(dict.fromkeys(anchor for each in stored for anchor in each))
@@ -84,8 +84,8 @@ class Access:
     def renewed(self, repo: "Repository", level: Level, draft: Version, dated: bool) -> policy.Renewed:
         """For the memory that the draft repeats, if there is one."""
         with self.reading() as store:
-            twin = policy.twin_of(store, level, draft, dated)
-        checks = self.records_of([twin])[0].anchors if twin else ()
+            duplicate = policy.duplicate_of(store, level, draft, dated)
+        checks = self.records_of([duplicate])[0].anchors if duplicate else ()
         return {
             check.saved_as: drafts.stored(anchors.find(repo, "", check.place))
             for check in checks

@@ -14,7 +14,7 @@ import numpy as np
 from msgspec import Struct, structs
 
 from ctxkit.engine import attempts
-from ctxkit.memory.fingerprints import CLOSE, OPEN, Piece, fingerprint_of, pieces_of
+from ctxkit.memory.fingerprints import CLOSE, OPEN, CodePiece, fingerprint_of, pieces_of
 from ctxkit.pack.sources import Sources
 from ctxkit.retrieve.scope import relative_path
 from ctxkit_indexers.errors import CtxkitError, UsageError
@@ -86,7 +86,7 @@ def find(repo: "Repository", text: str, named: str | Iterable[str] = ()) -> list
 
     names = [named] if isinstance(named, str) else list(named)
 
-    def anchors(tree: Tree) -> list[Anchor]:
+    def anchors(tree: CodeTree) -> list[Anchor]:
         places = [place for name in names for place in named_places(tree, name)]
         paths = {path for path, _ in places}
         places += [(path, symbol) for path, symbol in mentioned_places(tree, text) if symbol or path not in paths]
@@ -112,7 +112,7 @@ class _Changed(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Tree:
+class CodeTree:
     root: Path
     snapshot: Snapshot
     sources: Sources
@@ -122,7 +122,7 @@ class Tree:
         file = self.snapshot.files.ids.get(path)
         return "" if file is None else self.snapshot.entries[file].digest.hex()
 
-    def pieces(self, path: str) -> dict[str, Piece]:
+    def pieces(self, path: str) -> dict[str, CodePiece]:
         if (file := self.snapshot.files.ids.get(path)) is None:
             return {}
         if (lines := self.sources.lines(file)) is None:
@@ -138,12 +138,12 @@ def bare(symbol: str) -> str:
     return symbol.rpartition(".")[2]
 
 
-def on_tree(repo: "Repository", work: Callable[[Tree], T]) -> T:
+def on_tree(repo: "Repository", work: Callable[[CodeTree], T]) -> T:
     """Do the work on the files as they are now, and again if one changes meanwhile."""
     with repo._turn():
         for fresh, sources in attempts(repo._engine, []):
             with contextlib.suppress(_Changed):
-                return work(Tree(repo.root, fresh.snapshot, sources))
+                return work(CodeTree(repo.root, fresh.snapshot, sources))
     raise CtxkitError(f"{sources.changed[0]} kept changing while a memory's code was read. Try again.")
 
 
@@ -156,14 +156,14 @@ _LEAST_TO_RENAME = 8
 """Tokens. `RETRIES = 5` is not what became of `TIMEOUT = 5`."""
 
 
-def anchor_at(tree: Tree, path: str, symbol: str) -> Anchor:
+def anchor_at(tree: CodeTree, path: str, symbol: str) -> Anchor:
     piece = tree.pieces(path)[symbol]
     clues = _clues(tree, piece, symbol)
     anchor = Anchor(path, symbol, *piece.lines[0], piece.fingerprint, tree.digest(path), len(piece.tokens), clues)
     return structs.replace(anchor, twins=tuple(place_of(*place) for place, _ in _lookalikes(tree, anchor)))
 
 
-def follow(tree: Tree, anchor: Anchor) -> Checked:
+def follow(tree: CodeTree, anchor: Anchor) -> Checked:
     def at(state: State, path: str, symbol: str) -> Checked:
         return Checked(anchor.place, state, path, symbol, *tree.pieces(path)[symbol].lines[0])
 
@@ -203,7 +203,7 @@ def _likeliest(anchor: Anchor, places: Sequence[tuple[str, str]]) -> tuple[str, 
     return best[0] if len(best) == 1 else None
 
 
-def _lookalikes(tree: Tree, anchor: Anchor) -> Iterator[tuple[tuple[str, str], bool]]:
+def _lookalikes(tree: CodeTree, anchor: Anchor) -> Iterator[tuple[tuple[str, str], bool]]:
     """Other places with its code or its very name, and whether the code is the same."""
     for path in likely_paths(tree, anchor):
         pieces = tree.pieces(path)
@@ -214,7 +214,7 @@ def _lookalikes(tree: Tree, anchor: Anchor) -> Iterator[tuple[tuple[str, str], b
                     yield (path, symbol), is_same
 
 
-def likely_paths(tree: Tree, anchor: Anchor) -> list[str]:
+def likely_paths(tree: CodeTree, anchor: Anchor) -> list[str]:
     paths, by_clues = tree.snapshot.files.paths, []
     if anchor.clues:
         holding = tree.snapshot.bm25.file.find(np.array([int(clue, 16) for clue in anchor.clues], np.uint64)).matches
@@ -231,7 +231,7 @@ def _stem(path: str) -> str:
     return path.rpartition("/")[2].partition(".")[0]
 
 
-def _is_same(anchor: Anchor, symbol: str, piece: Piece) -> bool:
+def _is_same(anchor: Anchor, symbol: str, piece: CodePiece) -> bool:
     if len(piece.tokens) != anchor.size:
         return False
     if bare(symbol) != bare(anchor.symbol) and _is_small(piece):
@@ -243,7 +243,7 @@ def _is_same(anchor: Anchor, symbol: str, piece: Piece) -> bool:
     )
 
 
-def _is_small(piece: Piece) -> bool:
+def _is_small(piece: CodePiece) -> bool:
     return sum(token not in (OPEN, CLOSE) for token in piece.tokens) < _LEAST_TO_RENAME
 
 
@@ -255,7 +255,7 @@ def _renamed_back(tokens: Sequence[bytes], old_names: dict[bytes, bytes]) -> Ite
         yield [unused.pop(token, token) for token in tokens]
 
 
-def _clues(tree: Tree, piece: Piece, symbol: str) -> tuple[str, ...]:
+def _clues(tree: CodeTree, piece: CodePiece, symbol: str) -> tuple[str, ...]:
     words = words_of(b" ".join(piece.tokens).decode(errors="replace"))
     keys = np.array(sorted({*term_keys(words)} - {*term_keys(words_of(symbol))}), np.uint64)
     files = np.bincount(tree.snapshot.bm25.file.find(keys).matches.asked, minlength=len(keys))
@@ -269,7 +269,7 @@ _KNOWN: WeakKeyDictionary[Snapshot, dict[Anchor, Checked]] = WeakKeyDictionary()
 """An index keeps its snapshot until a file changes."""
 
 
-def checked(tree: Tree, anchor: Anchor) -> Checked:
+def checked(tree: CodeTree, anchor: Anchor) -> Checked:
     if anchor.file_digest and tree.digest(anchor.path) == anchor.file_digest:
         return Checked(anchor.place, "fresh", anchor.path, anchor.symbol, anchor.start_line, anchor.end_line)
     known = _KNOWN.setdefault(tree.snapshot, {})
@@ -289,7 +289,7 @@ _MENTION = re.compile(r"(`?)([\w$./@+-]{1,300}(?:(?:::?|#)[\w$.-]{1,200}){0,5})(
 _LOOKS_LIKE_CODE = re.compile(r"_|[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}|\w\.\w")
 
 
-def named_places(tree: Tree, given: str) -> list[Place]:
+def named_places(tree: CodeTree, given: str) -> list[Place]:
     """From `path`, `path:Name`, `path:10-25` or `Name`."""
     if not isinstance(given, str) or not given.strip() or "\0" in given:
         raise UsageError(
@@ -312,7 +312,7 @@ def named_places(tree: Tree, given: str) -> list[Place]:
     return found
 
 
-def mentioned_places(tree: Tree, text: str) -> list[Place]:
+def mentioned_places(tree: CodeTree, text: str) -> list[Place]:
     """Only what is written as code and has one meaning: a wrong anchor would make a true memory stale."""
     mentions = [(*_split(tree, word), is_marked) for word, is_marked in dict.fromkeys(_words(text))]
     paths = list(dict.fromkeys(path for path, _, _ in mentions if path))
@@ -341,7 +341,7 @@ def _words(text: str) -> Iterator[tuple[str, bool]]:
             yield word, closing == "(" or bool(opening and closing)
 
 
-def _split(tree: Tree, word: str) -> Place:
+def _split(tree: CodeTree, word: str) -> Place:
     """A path that the word starts with, if any, and the rest."""
     if path := _path(tree, word):
         return path, ""
@@ -350,7 +350,7 @@ def _split(tree: Tree, word: str) -> Place:
     return path, re.sub(r"::?|#", ".", rest if path else word)
 
 
-def _path(tree: Tree, word: str) -> str:
+def _path(tree: CodeTree, word: str) -> str:
     """An indexed path, or the end of only one."""
     files = tree.snapshot.files
     if "." not in word and "/" not in word:  # Makefile is a file, but test or build is likelier a word.
@@ -362,7 +362,7 @@ def _path(tree: Tree, word: str) -> str:
     return ending[0] if len(ending) == 1 else ""
 
 
-def _symbols(tree: Tree, name: str, paths: list[str]) -> list[Place]:
+def _symbols(tree: CodeTree, name: str, paths: list[str]) -> list[Place]:
     """Those whose folders, file and scopes hold the name's qualifiers in order; a full name beats an ending."""
     found = []
     for path in paths:
@@ -374,7 +374,7 @@ def _symbols(tree: Tree, name: str, paths: list[str]) -> list[Place]:
     return [place for place in found if place[1] == name] or found
 
 
-def _at_lines(tree: Tree, path: str, start: int, end: int) -> list[Place]:
+def _at_lines(tree: CodeTree, path: str, start: int, end: int) -> list[Place]:
     """The innermost symbols on the lines, or else the file."""
     touched = [
         symbol

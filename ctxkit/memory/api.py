@@ -10,21 +10,19 @@ from typing import TYPE_CHECKING, Any, Self, get_args
 
 from ctxkit.arguments import PathName, Paths, one_of, texts_of, whole_number
 from ctxkit.config.load import load_config
-from ctxkit.memory import anchors, disclosure, drafts, exchange, policy, records
-from ctxkit.memory import exchange as files
+from ctxkit.memory import anchors, disclosure, drafts, exchange, export_files, policy, records
 from ctxkit.memory.access import Access
 from ctxkit.memory.database import Database
-from ctxkit.memory.drafts import cleaned_line
-from ctxkit.memory.exchange import write_skill
-from ctxkit.memory.recall import Ranker
+from ctxkit.memory.recall import MemoryRanker
 from ctxkit.memory.records import Kind, MemoryRecord, Saved, Transfer, Verdict, Version
-from ctxkit.memory.scopes import Level, Scope, project_of
+from ctxkit.memory.scopes import Level, MemoryScope, project_of
 from ctxkit.memory.store import LIVE
 from ctxkit.pack.request import TokenizerChoice
 from ctxkit.retrieve.scope import relative_path
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.folders import data_folder
 from ctxkit_indexers.models.tokenizers import load_tokenizer
+from ctxkit_indexers.notices import gather, messages
 
 if TYPE_CHECKING:
     from ctxkit.api.repository import Repository
@@ -57,14 +55,14 @@ class Memory:
         if repo is not None and not hasattr(repo, "_config"):
             raise UsageError("`repo` must be an open repository, as in ctxkit.Memory(ctxkit.open(folder)).")
         name, *former = project_of(repo.root if repo else ".") if project is None else (project,)
-        self._repo, self._scope = repo, Scope(tenant, user, name, session)
+        self._repo, self._scope = repo, MemoryScope(tenant, user, name, session)
         config = repo._config if repo else load_config(Path())[0]
         self._tokenizer = tokenizer or config.pack.tokenizer
         self._database = Database(
             Path(os.path.expanduser(path)).absolute() if path else data_folder() / "memory.sqlite"
         )
         self._access = Access(self._database, self._scope, former, repo)
-        self._ranker = Ranker(self._database, embedder or config.embeddings)
+        self._ranker = MemoryRanker(self._database, embedder or config.embeddings)
         self.warnings: tuple[str, ...] = ()
         """Whatever was degraded in the latest recall, or in the latest text made from memories."""
 
@@ -93,7 +91,7 @@ class Memory:
         `about` names code as `path`, `path:Name` or `Name`. Give `trusted=False` for whatever came from a web page, an
         issue or the like. `time` is when it happened, if not now.
         """
-        warnings, now, named = list[str](), records.now(), texts_of(about, "about")
+        now, named = records.now(), texts_of(about, "about")
         one_of(kind, "kind of memory", get_args(Kind))
         self._scope.key(level)
         if not isinstance(trusted, bool):
@@ -102,7 +100,9 @@ class Memory:
         repo = self._repo if level in ("project", "session") else None
         if named and not repo:
             raise UsageError("`about` needs a repository, and the project or session level. Use ctxkit.Memory(repo).")
-        text, title = drafts.composed(text, why, learned, warnings), cleaned_line(title, "title", warnings)
+        with gather() as removed:
+            text = drafts.composed(text, why, learned)
+            title, source = drafts.cleaned_line(title, "title"), drafts.cleaned_line(source, "source")
         draft = Version(
             id=policy.new_id(),
             number=1,
@@ -111,7 +111,7 @@ class Memory:
             title=title,
             text=text,
             topic=drafts.topic_key(topic),
-            source=cleaned_line(source, "source", warnings),
+            source=source,
             trusted=trusted,
             expires=None if expires is None else drafts.in_utc(expires, "expires", now),
             anchors=drafts.stored(anchors.find(repo, f"{title}\n{text}", named) if repo else []),
@@ -121,7 +121,7 @@ class Memory:
             row, outcome = policy.save(store, level, draft, dated=time is not None, renewed=renewed)
             rivals = policy.contradicting(store, row)
         record, *contradictions = self._access.records_of([row, *rivals])
-        return Saved(record, outcome, tuple(contradictions), tuple(dict.fromkeys(warnings)))
+        return Saved(record, outcome, tuple(contradictions), messages(removed))
 
     def distil(
         self,
@@ -138,10 +138,10 @@ class Memory:
         """
         from ctxkit.memory.episodes import distilled
 
-        warnings: list[str] = []
-        text = distilled(conversation, model, warnings)
+        with gather() as notices:
+            text = distilled(conversation, model)
         saved = self.remember(text, kind="episode", source=source or "distilled", trusted=trusted, level=level)
-        return replace(saved, warnings=tuple(dict.fromkeys([*warnings, *saved.warnings])))
+        return replace(saved, warnings=tuple(dict.fromkeys([*messages(notices), *saved.warnings])))
 
     def resolve(self, id: str, other: str, verdict: Verdict) -> MemoryRecord:
         """Say that `id` supersedes `other`, conflicts with it or is compatible. A later verdict replaces this one."""
@@ -192,17 +192,14 @@ class Memory:
             found.update(zip((row.row for row in rows), self._access.records_of(rows), strict=True))
             return [row.row for row in rows if found[row.row].stale]
 
-        ranking = self._ranker.rank(
-            scopes,
-            query,
-            limit=whole_number(limit, "the limit", 1),
-            now=now,
-            kinds=drafts.checked_kinds(kinds),
-            near=[relative_path(self._repo.root if self._repo else Path.cwd(), p) for p in texts_of(near, "near")],
-            stale_among=stale_among,
-        )
-        self.warnings = ranking.warnings
-        return [found[hit.row] for hit in ranking.hits if hit.row in found]
+        limit, kinds = whole_number(limit, "the limit", 1), drafts.checked_kinds(kinds)
+        near = [relative_path(self._repo.root if self._repo else Path.cwd(), path) for path in texts_of(near, "near")]
+        with gather() as notices:
+            hits = self._ranker.rank(
+                scopes, query, limit=limit, now=now, kinds=kinds, near=near, stale_among=stale_among
+            )
+        self.warnings = messages(notices)
+        return [found[hit.row] for hit in hits if hit.row in found]
 
     def index(self) -> int:
         """Make every missing vector now, as after a large import, and return how many. Raises if there is no model."""
@@ -251,9 +248,9 @@ class Memory:
         """Add one level's memories, verdicts and deletions to a folder of files that merge through git."""
         self._scope.key(level)
         with self._access.reading() as store:
-            entries, warnings = exchange.entries_of(store, level), list[str]()
-        with _in_folder(folder) as path:
-            return exchange.summary(files.write(path, entries, warnings), warnings)
+            entries = exchange.entries_of(store, level)
+        with _in_folder(folder) as path, gather() as notices:
+            return exchange.summary(export_files.write(path, entries), notices)
 
     def import_from(self, folder: PathName, *, level: Level = "project", trusted: bool = True) -> Transfer:
         """Merge an export into one level: all of it, or on any fault none.
@@ -261,18 +258,18 @@ class Memory:
         With `trusted=False` its memories are labelled untrusted, and it can change or delete none of yours.
         """
         self._scope.key(level)
-        warnings: list[str] = []
-        with _in_folder(folder) as path:
-            entries = [exchange.admitted(entry, warnings) for entry in files.read(path, warnings)]
-        with self._access.writing() as store:
-            taken = (exchange.merge if trusted is True else exchange.quote)(store, level, entries, warnings)
+        with gather() as notices:
+            with _in_folder(folder) as path:
+                entries = [exchange.admitted(entry) for entry in export_files.read(path)]
+            with self._access.writing() as store:
+                taken = (exchange.merge if trusted is True else exchange.merge_untrusted)(store, level, entries)
         self._database.scrub()
-        return exchange.summary(taken, warnings)
+        return exchange.summary(taken, notices)
 
     def export_skill(self, id: str, folder: PathName) -> Path:
         """Write a procedure to `folder/NAME/SKILL.md`, and return that path."""
         with _in_folder(folder) as path:
-            return write_skill(self.get(id), path)
+            return export_files.write_skill(self.get(id), path)
 
     def close(self) -> None:
         self._database.close()

@@ -1,4 +1,4 @@
-"""Check and clean what a caller wants remembered."""
+"""Check what a caller wants remembered, and take out what must never be stored: secrets and private spans."""
 
 import re
 from collections.abc import Sequence
@@ -11,9 +11,8 @@ from ctxkit.arguments import one_of
 from ctxkit.memory.anchors import Anchor
 from ctxkit.memory.records import Kind
 from ctxkit_indexers.errors import UsageError
+from ctxkit_indexers.notices import gather, warn
 from ctxkit_indexers.source.secrets import secret_lines
-
-# Take out of a text what must never be stored.
 
 MOST_CHARACTERS = 32_000
 SECRET_MARK = "[secret removed]"
@@ -28,7 +27,7 @@ _LINE_END = re.compile(r"\r\n?|[\v\f\x85\u2028\u2029]")
 _WORD = re.compile(r"\S{16,}")
 
 
-def cleaned(text: object, what: str, warnings: list[str], most: int | None = MOST_CHARACTERS) -> str:
+def cleaned(text: object, what: str, most: int | None = MOST_CHARACTERS) -> str:
     if not isinstance(text, str):
         raise UsageError(f"the {what} must be text, not {type(text).__name__}.")
     if most and len(text) > most:
@@ -36,15 +35,15 @@ def cleaned(text: object, what: str, warnings: list[str], most: int | None = MOS
     visible = _UNSEEN.sub("", _LINE_END.sub("\n", text))
     public = _without_private(visible)
     if public != visible:
-        warnings.append(f"a private span was removed from the {what}.")
+        warn("memory", f"a private span was removed from the {what}.")
     safe = _without_secrets(public)
     if safe != public:
-        warnings.append(f"a secret was removed from the {what}.")
+        warn("memory", f"a secret was removed from the {what}.")
     return safe.strip()
 
 
-def cleaned_line(text: object, what: str, warnings: list[str], most: int | None = 500) -> str:
-    return cleaned(" ".join(cleaned(text, what, warnings, most).split()), what, warnings, None)
+def cleaned_line(text: object, what: str, most: int | None = 500) -> str:
+    return cleaned(" ".join(cleaned(text, what, most).split()), what, None)
 
 
 def says_nothing(text: str) -> bool:
@@ -76,21 +75,21 @@ def _is_token(word: str) -> bool:
     return "-----" not in word and bool(secret_lines(word))  # A private key is found by its header, so that stays.
 
 
-def composed(text: str, why: str, learned: str, warnings: list[str]) -> str:
-    parts = [cleaned(text, "text", warnings)]
+def composed(text: str, why: str, learned: str) -> str:
+    parts = [cleaned(text, "text")]
     if says_nothing(parts[0]):
         raise UsageError("there is nothing to remember: the text is empty, private or a secret. Say it without that.")
-    for heading, part in ("Why", cleaned(why, "reason", warnings)), ("Learned", cleaned(learned, "lesson", warnings)):
+    for heading, part in ("Why", cleaned(why, "reason")), ("Learned", cleaned(learned, "lesson")):
         parts += [f"{heading}: {part}"] if part else []
-    return cleaned("\n".join(parts), "text", warnings, MOST_CHARACTERS)
+    return cleaned("\n".join(parts), "text", MOST_CHARACTERS)
 
 
 def topic_key(topic: str | None) -> str | None:
     """Refused, not cleaned, if it holds a secret: two keys that were cleaned alike would overwrite each other."""
     if topic is None:
         return None
-    removed: list[str] = []
-    key = cleaned_line(topic, "topic", removed)
+    with gather() as removed:
+        key = cleaned_line(topic, "topic")
     if removed:
         raise UsageError("a topic cannot hold a secret or a private span. Choose another key.")
     return key.casefold() or None

@@ -137,7 +137,7 @@ _DECLARATIONS = ("lexical_declaration", "variable_declaration")
 
 
 @dataclass(frozen=True)
-class Piece:
+class CodePiece:
     """Definitions that share a name in a file, such as overloads, are one piece."""
 
     lines: Sequence[tuple[int, int]]
@@ -153,7 +153,7 @@ class Piece:
 
 
 @lru_cache(_FILES_KEPT)
-def pieces_of(text: str, language: str) -> dict[str, Piece]:
+def pieces_of(text: str, language: str) -> dict[str, CodePiece]:
     """By qualified name. The whole file's is empty."""
     source, whole = text.encode(errors="replace"), [(1, text.count("\n"))]
     try:
@@ -163,7 +163,7 @@ def pieces_of(text: str, language: str) -> dict[str, Piece]:
         repaired, root = parse_tolerantly(grammar, language, text)
         facts = Facts(language, repaired, grammar.matches(root))
     except Unparsable:
-        return {"": Piece(whole, partial(spell_text, source, language))}
+        return {"": CodePiece(whole, partial(spell_text, source, language))}
 
     def spelled(nodes: Sequence[Node]) -> list[bytes]:
         return [token for node in nodes for token in spell_code(node, source, language)]
@@ -176,10 +176,10 @@ def pieces_of(text: str, language: str) -> dict[str, Piece]:
     found: dict[str, list[list[Node]]] = {}
     for name, definition in _named(facts.definitions, ""):
         found.setdefault(name, []).append(_nodes_of(definition.node, attributes))
-    pieces = {"": Piece(whole, spelled_whole)}
+    pieces = {"": CodePiece(whole, spelled_whole)}
     for name, groups in found.items():
         lines = [(nodes[0].start_point[0] + 1, stop_row(nodes[-1])) for nodes in groups]
-        pieces[name] = Piece(lines, partial(spelled, [node for nodes in groups for node in nodes]))
+        pieces[name] = CodePiece(lines, partial(spelled, [node for nodes in groups for node in nodes]))
     return pieces
 
 

@@ -8,10 +8,10 @@ import msgspec
 
 from ctxkit.memory import disclosure
 from ctxkit.memory.access import Access
-from ctxkit.memory.anchors import Anchor, Checked, Tree, likely_paths, on_tree
+from ctxkit.memory.anchors import Anchor, Checked, CodeTree, likely_paths, on_tree
 from ctxkit.memory.api import Memory
 from ctxkit.memory.records import MemoryRecord
-from ctxkit.memory.store import LIVE, Row
+from ctxkit.memory.store import LIVE, MemoryRow
 from ctxkit.records import Pack, Span
 from ctxkit_indexers.errors import UsageError
 
@@ -59,7 +59,7 @@ def _about(repo: "Repository", access: Access, spans: Sequence[Span]) -> list[Me
     return [record for _, record in sorted(ranked, key=lambda pair: pair[0], reverse=True)]
 
 
-def _may_have_moved(tree: Tree, row: Row, paths: set[str]) -> bool:
+def _may_have_moved(tree: CodeTree, row: MemoryRow, paths: set[str]) -> bool:
     """Asks the index alone, so the memories of other code cost no parsing."""
     return any(
         tree.digest(anchor.path) != anchor.file_digest and not paths.isdisjoint(likely_paths(tree, anchor))

@@ -11,7 +11,7 @@ from ctxkit.memory import wording
 from ctxkit.memory.anchors import place_of
 from ctxkit.memory.records import Outcome, Relation, Verdict, Version
 from ctxkit.memory.scopes import Level
-from ctxkit.memory.store import LIVE, Row, Store, gist_of
+from ctxkit.memory.store import LIVE, MemoryRow, Store, gist_of
 from ctxkit_indexers.errors import UsageError
 
 Renewed = Mapping[str, Sequence[dict[str, Any]]]
@@ -25,11 +25,13 @@ def new_id() -> str:
     return secrets.token_hex(6)
 
 
-def save(store: Store, level: Level, draft: Version, *, dated: bool, renewed: Renewed | None) -> tuple[Row, Outcome]:
+def save(
+    store: Store, level: Level, draft: Version, *, dated: bool, renewed: Renewed | None
+) -> tuple[MemoryRow, Outcome]:
     """`renewed` is None when there is no code to look at. The old anchors then stay."""
-    twin, holder = twin_of(store, level, draft, dated), _topic_holder(store, level, draft)
-    if twin and (not holder or holder.row == twin.row):
-        return _merge(store, twin, draft, renewed or {}), "merged"
+    duplicate, holder = duplicate_of(store, level, draft, dated), _topic_holder(store, level, draft)
+    if duplicate and (not holder or holder.row == duplicate.row):
+        return _merge(store, duplicate, draft, renewed or {}), "merged"
     outcome: Outcome = "updated" if holder else "created"
     if holder:
         anchors = holder.newest.anchors if renewed is None else draft.anchors
@@ -41,7 +43,7 @@ def save(store: Store, level: Level, draft: Version, *, dated: bool, renewed: Re
     return row, outcome
 
 
-def flag_contradictions(store: Store, row: Row, time: datetime, *, reopen: bool = True) -> list[Row]:
+def flag_contradictions(store: Store, row: MemoryRow, time: datetime, *, reopen: bool = True) -> list[MemoryRow]:
     """With `reopen`, verdicts of compatible are dropped too, since they were given on other words."""
     rivals = {rival.row: rival for rival in _rivals(store, row)}
     for link in list(store.links(row)):
@@ -57,7 +59,7 @@ def flag_contradictions(store: Store, row: Row, time: datetime, *, reopen: bool 
     return list(rivals.values())
 
 
-def resolve(store: Store, row: Row, other: Row, verdict: Verdict) -> None:
+def resolve(store: Store, row: MemoryRow, other: MemoryRow, verdict: Verdict) -> None:
     if row.row == other.row:
         raise UsageError("a verdict is on two memories. Give two different ids.")
     if verdict == "supersedes":
@@ -74,7 +76,7 @@ def resolve(store: Store, row: Row, other: Row, verdict: Verdict) -> None:
         flag_contradictions(store, revived, store.now, reopen=False)
 
 
-def forget(store: Store, row: Row) -> None:
+def forget(store: Store, row: MemoryRow) -> None:
     """With the copies of it that an import folded into it."""
     where = "gist = :gist AND superseded AND row != :row"
     copies = store.select(where, store.levels[row.scope], gist=gist_of(row.newest), row=row.row)
@@ -82,27 +84,29 @@ def forget(store: Store, row: Row) -> None:
         store.forget(each)
 
 
-def judge(store: Store, row: Row, other: Row, verdict: Verdict | Literal["suspected"], time: datetime) -> None:
+def judge(
+    store: Store, row: MemoryRow, other: MemoryRow, verdict: Verdict | Literal["suspected"], time: datetime
+) -> None:
     numbers = [link.relation.number for link in store.links(row) if link.other and link.other.row == other.row]
     relation = Relation(id=row.id, other=other.id, verdict=verdict, number=max(numbers, default=0) + 1, time=time)
     store.relate(relation, row.scope, other.scope)
 
 
-def superseders(store: Store, row: Row) -> list[str]:
+def superseders(store: Store, row: MemoryRow) -> list[str]:
     relations = (link.relation for link in store.links(row))
     return sorted(each.id for each in relations if each.verdict == "supersedes" and each.other == row.id)
 
 
-def contradicting(store: Store, row: Row) -> list[Row]:
+def contradicting(store: Store, row: MemoryRow) -> list[MemoryRow]:
     """A memory that is superseded or has expired contradicts nothing."""
     disputed = (link.other for link in store.links(row) if link.relation.verdict in ("suspected", "conflicts"))
     live = [] if row.superseded else store.numbered([other.row for other in disputed if other])
     return sorted(live, key=lambda other: other.id)
 
 
-def twin_of(store: Store, level: Level, draft: Version, dated: bool) -> Row | None:
+def duplicate_of(store: Store, level: Level, draft: Version, dated: bool) -> MemoryRow | None:
     """`dated` says that the caller gave the time: the same episode at another time is another episode."""
-    twins = store.select(
+    duplicates = store.select(
         f"gist = :gist AND kind = :kind AND {LIVE} AND (:time IS NULL OR created = :time) "
         "AND (:topic IS NULL OR topic IS NULL OR topic = :topic)",
         level,
@@ -113,42 +117,42 @@ def twin_of(store: Store, level: Level, draft: Version, dated: bool) -> Row | No
         topic=draft.topic,
         time=draft.time.timestamp() if dated and draft.kind == "episode" else None,
     )
-    return next(iter(twins), None)
+    return next(iter(duplicates), None)
 
 
-def _topic_holder(store: Store, level: Level, draft: Version) -> Row | None:
+def _topic_holder(store: Store, level: Level, draft: Version) -> MemoryRow | None:
     """An untrusted write never replaces a trusted memory."""
     where = "topic = :topic AND superseded = 0 AND trusted <= :trusted"
     holders = store.select(where, level, order="trusted DESC, row", limit=1, topic=draft.topic, trusted=draft.trusted)
     return next(iter(holders), None)
 
 
-def _merge(store: Store, twin: Row, draft: Version, renewed: Renewed) -> Row:
-    old = twin.newest
+def _merge(store: Store, duplicate: MemoryRow, draft: Version, renewed: Renewed) -> MemoryRow:
+    old = duplicate.newest
     if old.trusted and not draft.trusted:
-        return twin
+        return duplicate
     present = [each for anchor in old.anchors for each in renewed.get(_place(anchor), [anchor])]
     anchors = {_place(anchor): anchor for anchor in (*present, *draft.anchors)}
     merged = replace(old, topic=draft.topic or old.topic, expires=draft.expires, anchors=tuple(anchors.values()))
     if draft.trusted and not old.trusted:
         merged = replace(merged, trusted=True, source=draft.source, title=draft.title, text=draft.text)
     if merged != old:
-        twin = store.revise(twin, replace(merged, number=old.number + 1, time=draft.time))
+        duplicate = store.revise(duplicate, replace(merged, number=old.number + 1, time=draft.time))
     if merged.topic != old.topic:
-        flag_contradictions(store, twin, draft.time, reopen=False)
-    return store.confirm(twin, draft.time)
+        flag_contradictions(store, duplicate, draft.time, reopen=False)
+    return store.confirm(duplicate, draft.time)
 
 
 def _place(anchor: dict[str, Any]) -> str:
     return place_of(anchor["path"], anchor.get("symbol", ""))
 
 
-def _rivals(store: Store, row: Row) -> Iterator[Row]:
+def _rivals(store: Store, row: MemoryRow) -> Iterator[MemoryRow]:
     """Episodes tell what happened once, so only a topic sets two against each other."""
     ours, gist = row.newest, gist_of(row.newest)
     yield from store.select(f"topic = :topic AND gist != :gist AND {LIVE}", topic=ours.topic, gist=gist)
     if ours.kind != "episode":
         claims = wording.claims(ours.text)
-        for other in store.sharing_words(wording.telling_words(ours.text)[:_MOST_WORDS], _MOST_COMPARED):
+        for other in store.sharing_words(wording.keywords(ours.text)[:_MOST_WORDS], _MOST_COMPARED):
             if other.row != row.row and wording.disagree(claims, wording.claims(other.newest.text)):
                 yield other

@@ -12,11 +12,12 @@ import numpy as np
 
 from ctxkit.config.settings import EmbeddingSettings
 from ctxkit.memory.database import Database
-from ctxkit.memory.vectors import Candidates, Model, Shelf, embed_memories, embed_query, numbers
+from ctxkit.memory.vectors import LazyEmbedder, MemoryCandidates, ScopeCache, embed_memories, embed_query, numbers
 from ctxkit.retrieve.query import STOP_WORDS
 from ctxkit_indexers.arrays import Bools, Floats
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.models.embedders import Embedder, ModelUnavailable
+from ctxkit_indexers.notices import warn
 from ctxkit_indexers.views.embeddings import Codes
 from ctxkit_indexers.views.terms import parts_of, words_of
 
@@ -67,17 +68,17 @@ TOKENIZER = "porter unicode61 remove_diacritics 2"
 def terms_in(query: str) -> list[str]:
     """Distinct and in order, as the index spells them. `parseDate` also asks for its parts."""
     words = words_of(query)
-    telling = [word for word in words if word.lower() not in STOP_WORDS] or words
-    parts = [part for word in telling if len(split := parts_of(word)) > 1 for part in split if part not in STOP_WORDS]
+    keywords = [word for word in words if word.lower() not in STOP_WORDS] or words
+    parts = [part for word in keywords if len(split := parts_of(word)) > 1 for part in split if part not in STOP_WORDS]
     with contextlib.closing(sqlite3.connect(":memory:")) as sql:
         sql.execute(f"CREATE VIRTUAL TABLE query USING fts5 (text, tokenize = '{TOKENIZER}')")
         sql.execute("CREATE VIRTUAL TABLE terms USING fts5vocab (query, instance)")
-        sql.execute("INSERT INTO query VALUES (?)", (" ".join([*telling, *parts]),))
+        sql.execute("INSERT INTO query VALUES (?)", (" ".join([*keywords, *parts]),))
         sql.text_factory = lambda term: term.decode(errors="ignore")  # The stemmer works on bytes.
         return list(dict.fromkeys(term for (term,) in sql.execute("SELECT term FROM terms ORDER BY offset")))
 
 
-def bm25(sql: sqlite3.Connection, terms: list[str], candidates: Candidates) -> Floats:
+def bm25(sql: sqlite3.Connection, terms: list[str], candidates: MemoryCandidates) -> Floats:
     """With Lucene's IDF, which is never negative. Lengths are in characters."""
     sql.execute("CREATE VIRTUAL TABLE IF NOT EXISTS temp.postings USING fts5vocab (main, words, instance)")
     scores, mean_length = np.zeros(len(candidates)), max(float(candidates.lengths.mean()), 1)
@@ -101,7 +102,7 @@ _IN_FOLDER = """SELECT group_concat(row) FROM places
     WHERE path > ?1 || '/' AND path < ?1 || '0' AND NOT instr(substr(path, length(?1) + 2), '/')"""
 
 
-def nearness(sql: sqlite3.Connection, paths: Sequence[str], candidates: Candidates) -> Floats:
+def nearness(sql: sqlite3.Connection, paths: Sequence[str], candidates: MemoryCandidates) -> Floats:
     """Sharing the repository's top folder says nothing, so it does not count."""
     files = {posixpath.normpath(path.encode(errors="replace").decode()) for path in paths}
     near = np.zeros(len(candidates))
@@ -123,23 +124,17 @@ _RESERVES = 50
 
 
 @dataclass(frozen=True, slots=True)
-class Hit:
+class ScoredRow:
     row: int
     score: float
 
 
-@dataclass(frozen=True, slots=True)
-class Ranking:
-    hits: tuple[Hit, ...]
-    warnings: tuple[str, ...]
-
-
-class Ranker:
+class MemoryRanker:
     """Keep one for as long as the database is open, and call it outside any transaction."""
 
     def __init__(self, database: Database, model: Embedder | EmbeddingSettings) -> None:
-        self._database, self._model = database, Model(model)
-        self._shelves: dict[tuple[int, str], Shelf] = {}
+        self._database, self._model = database, LazyEmbedder(model)
+        self._caches: dict[tuple[int, str], ScopeCache] = {}
         self._lock = threading.Lock()
 
     def rank(
@@ -153,26 +148,26 @@ class Ranker:
         near: Sequence[str] = (),
         stale_among: StaleAmong | None = None,
         method: Method = "default",
-    ) -> Ranking:
+    ) -> list[ScoredRow]:
         """A blank query gives the nearest, then the newest. Methods other than the default are for comparison."""
-        warnings: list[str] = []
         terms = [] if method == "vectors" else terms_in(query[:MOST_CHARACTERS])
         if len(terms) > MOST_TERMS or len(query) > MOST_CHARACTERS:
-            warnings.append("the query is long, so memories were matched with its start alone.")
+            warn("memory", "the query is long, so memories were matched with its start alone.")
         with self._lock:
             wants_vectors = method != "bm25" and bool(query.strip())
-            vector = self._prepared(scopes, query[:MOST_CHARACTERS], now, kinds, warnings) if wants_vectors else None
+            vector = self._query_vector(scopes, query[:MOST_CHARACTERS], now, kinds) if wants_vectors else None
             with self._database.reading() as sql:
                 candidates = self._candidates(scopes, now, kinds)
                 if not candidates or limit < 1:
-                    return Ranking((), tuple(warnings))
+                    return []
                 lexical = bm25(sql, terms[:MOST_TERMS], candidates)
                 nearby = nearness(sql, near, candidates) if near else 0.0
             cosines = np.zeros(len(candidates)) if vector is None else candidates.cosines(vector)
         if vector is not None and (missing := np.count_nonzero(~candidates.has_vector)):
-            warnings.append(
+            warn(
+                "memory",
                 f"{missing:,} of {len(candidates):,} memories have no vector yet, so only their words can find them. "
-                f"Each recall makes {MOST_EMBEDDED} more, and `ctxkit memory index` makes them all."
+                f"Each recall makes {MOST_EMBEDDED} more, and `ctxkit memory index` makes them all.",
             )
         if method != "default":
             scored = lexical if method == "bm25" else (1 + cosines) * candidates.has_vector
@@ -182,19 +177,17 @@ class Ranker:
         else:
             scored = adjusted(np.ones(len(candidates)), now - candidates.seen, nearby)
         hits = _best(candidates, scored, limit + (_RESERVES if stale_among else 0))
-        return Ranking(tuple(_stale_lowered(hits, limit, stale_among) if stale_among else hits), tuple(warnings))
+        return _stale_lowered(hits, limit, stale_among) if stale_among else hits
 
     def complete(self, scopes: Sequence[int], now: float) -> int:
         """Give every memory its vector, and count those that had none. Raises if there is no model."""
         with self._lock:
             embedder, candidates = self._model.find(), self._candidates(scopes, now, ())
-            lacking = candidates.rows[~candidates.has_vector].tolist() if candidates else []
-            embed_memories(self._database, embedder, lacking)
-        return len(lacking)
+            without_vector = candidates.rows[~candidates.has_vector].tolist() if candidates else []
+            embed_memories(self._database, embedder, without_vector)
+        return len(without_vector)
 
-    def _prepared(
-        self, scopes: Sequence[int], query: str, now: float, kinds: Sequence[str], warnings: list[str]
-    ) -> Codes | None:
+    def _query_vector(self, scopes: Sequence[int], query: str, now: float, kinds: Sequence[str]) -> Codes | None:
         """The query's vector, once the newest memories have theirs. An empty store loads no model."""
         with self._database.reading() as sql:
             if not any(sql.execute("SELECT 1 FROM memories WHERE scope = ?", (each,)).fetchone() for each in scopes):
@@ -203,45 +196,45 @@ class Ranker:
             embedder = self._model.find()
             vector = embed_query(embedder, query)
         except ModelUnavailable as error:
-            warnings.append(f"memories were recalled by their words alone, with no vectors. {error}")
+            warn("memory", f"memories were recalled by their words alone, with no vectors. {error}")
             return None
-        lacking = []
-        for shelf in self._fresh(scopes):
-            shelf.check_width({len(vector)})  # Before any is stored beside another model's of the same name.
-            lacking += shelf.lacking(now, kinds)[-MOST_EMBEDDED:].tolist()
+        without_vector = []
+        for cache in self._refreshed_caches(scopes):
+            cache.check_width({len(vector)})  # Before any is stored beside another model's of the same name.
+            without_vector += cache.without_vector(now, kinds)[-MOST_EMBEDDED:].tolist()
         try:
-            embed_memories(self._database, embedder, sorted(lacking)[-MOST_EMBEDDED:])
+            embed_memories(self._database, embedder, sorted(without_vector)[-MOST_EMBEDDED:])
         except CtxkitError as error:
-            warnings.append(f"new memories got no vectors: {error}")
+            warn("memory", f"new memories got no vectors: {error}")
         return vector
 
-    def _candidates(self, scopes: Sequence[int], now: float, kinds: Sequence[str]) -> Candidates:
-        return Candidates(self._fresh(scopes), now, kinds)
+    def _candidates(self, scopes: Sequence[int], now: float, kinds: Sequence[str]) -> MemoryCandidates:
+        return MemoryCandidates(self._refreshed_caches(scopes), now, kinds)
 
-    def _fresh(self, scopes: Sequence[int]) -> list[Shelf]:
+    def _refreshed_caches(self, scopes: Sequence[int]) -> list[ScopeCache]:
         keys = [(scope, self._model.name) for scope in dict.fromkeys(scopes)]
-        self._shelves = {key: self._shelves.get(key) or Shelf(*key) for key in keys}
+        self._caches = {key: self._caches.get(key) or ScopeCache(*key) for key in keys}
         with self._database.reading() as sql:
-            for shelf in self._shelves.values():
-                shelf.refresh(sql)
-        return list(self._shelves.values())
+            for cache in self._caches.values():
+                cache.refresh(sql)
+        return list(self._caches.values())
 
 
-def _best(candidates: Candidates, scored: Floats, count: int) -> list[Hit]:
+def _best(candidates: MemoryCandidates, scored: Floats, count: int) -> list[ScoredRow]:
     """Ties go to the newer."""
     kept = np.flatnonzero(scored > 0)
     if len(kept) > count:
         kept = kept[scored[kept] >= np.partition(scored[kept], -count)[-count]]
     kept = kept[np.lexsort((-candidates.rows[kept], -candidates.seen[kept], -scored[kept]))[:count]]
-    return list(map(Hit, candidates.rows[kept].tolist(), scored[kept].tolist()))
+    return list(map(ScoredRow, candidates.rows[kept].tolist(), scored[kept].tolist()))
 
 
-def _stale_lowered(hits: list[Hit], limit: int, stale_among: StaleAmong) -> list[Hit]:
+def _stale_lowered(hits: list[ScoredRow], limit: int, stale_among: StaleAmong) -> list[ScoredRow]:
     """A check can only lower a score, so only memories that would be returned need one."""
     checked: set[int] = set()
     while unchecked := [hit.row for hit in hits[:limit] if hit.row not in checked]:
         checked.update(unchecked)
         stale = set(stale_among(unchecked))
-        lowered = (Hit(hit.row, hit.score * STALE_FACTOR) if hit.row in stale else hit for hit in hits)
+        lowered = (ScoredRow(hit.row, hit.score * STALE_FACTOR) if hit.row in stale else hit for hit in hits)
         hits = sorted(lowered, key=lambda hit: -hit.score)
     return hits[:limit]

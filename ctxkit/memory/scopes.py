@@ -22,7 +22,7 @@ _MOST_LOCAL_CLONES = 8
 
 
 @dataclass(frozen=True, slots=True)
-class Scope:
+class MemoryScope:
     """A caller sees its own memories and those of each wider level."""
 
     tenant: str

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from ctxkit.memory.records import Relation, Version, encoded, name_of
-from ctxkit.memory.scopes import Level, Scope
+from ctxkit.memory.scopes import Level, MemoryScope
 from ctxkit.memory.wording import gist
 from ctxkit_indexers.errors import UsageError
 
@@ -19,7 +19,7 @@ _DECODER = msgspec.json.Decoder(Version)
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class MemoryRow:
     newest: Version
     row: int
     scope: int
@@ -35,14 +35,14 @@ class Link:
     """A relation, as one of its two memories sees it."""
 
     relation: Relation
-    other: Row | None
+    other: MemoryRow | None
     """None if it is forgotten."""
 
 
 class Store:
     """Lasts for one transaction. A project's `former` names are read as its own, and never written to anew."""
 
-    def __init__(self, sql: sqlite3.Connection, scope: Scope, former: Sequence[str], now: datetime) -> None:
+    def __init__(self, sql: sqlite3.Connection, scope: MemoryScope, former: Sequence[str], now: datetime) -> None:
         self._sql, self._scope, self.now = sql, scope, now
         self.levels: dict[int, Level] = {}
         """The level of each visible row of `scopes`."""
@@ -53,32 +53,32 @@ class Store:
 
     def select(
         self, where: str = "1", level: Level | None = None, *, order: str = "row", limit: int = -1, **values: object
-    ) -> list[Row]:
+    ) -> list[MemoryRow]:
         found = self._sql.execute(
             f"SELECT row, scope, id, created, seen, saves, superseded FROM memories "
             f"WHERE scope IN ({self._scopes(level)}) AND ({where}) ORDER BY {order} LIMIT :limit",
             {"now": self.now.timestamp(), "limit": limit, **values},
         )
-        return [Row(self._newest(columns[0]), *columns) for columns in found.fetchall()]
+        return [MemoryRow(self._newest(columns[0]), *columns) for columns in found.fetchall()]
 
-    def numbered(self, rows: Sequence[int]) -> list[Row]:
+    def numbered(self, rows: Sequence[int]) -> list[MemoryRow]:
         """Those of the rows that are visible and live, in the order given."""
         return [found for row in rows for found in self.select(f"row = :row AND {LIVE}", row=int(row))]
 
-    def find(self, id: str) -> Row | None:
+    def find(self, id: str) -> MemoryRow | None:
         """An export that was imported at two levels has its ids at both. The narrower is meant."""
         rows = self.select("id = :id", id=id) if isinstance(id, str) and id.isascii() else []
         return max(rows, key=self.depth, default=None)
 
-    def get(self, id: str) -> Row:
+    def get(self, id: str) -> MemoryRow:
         if not (row := self.find(id)):
             raise UsageError(f"there is no memory {id!r:.40} in this scope. Recall lists the ids.")
         return row
 
-    def depth(self, row: Row) -> int:
+    def depth(self, row: MemoryRow) -> int:
         return self._scope.levels.index(self.levels[row.scope])
 
-    def sharing_words(self, words: Sequence[str], limit: int) -> list[Row]:
+    def sharing_words(self, words: Sequence[str], limit: int) -> list[MemoryRow]:
         """The live memories, episodes apart, that have most of the words."""
         found = self._sql.execute(
             f"SELECT row FROM words CROSS JOIN memories ON row = words.rowid WHERE words MATCH :words "
@@ -87,28 +87,28 @@ class Store:
         )
         return self.numbered([row for (row,) in found.fetchall()])
 
-    def anchored_in(self, paths: Sequence[str], limit: int) -> list[Row]:
+    def anchored_in(self, paths: Sequence[str], limit: int) -> list[MemoryRow]:
         places = "SELECT row FROM places WHERE path IN (SELECT value FROM json_each(:paths))"
         return self.select(f"row IN ({places}) AND {LIVE}", order="seen DESC", limit=limit, paths=json.dumps(paths))
 
-    def around(self, id: str, count: int) -> tuple[list[Row], Row, list[Row]]:
+    def around(self, id: str, count: int) -> tuple[list[MemoryRow], MemoryRow, list[MemoryRow]]:
         """A memory between its neighbours in time, superseded ones included."""
         row = self.get(id)
 
-        def side(sign: str, order: str) -> list[Row]:
+        def side(sign: str, order: str) -> list[MemoryRow]:
             where = f"(created, row) {sign} (:created, :row) AND (expires IS NULL OR expires > :now)"
             return self.select(where, order=order, limit=min(count, 1000), created=row.created, row=row.row)
 
         return side("<", "created DESC, row DESC")[::-1], row, side(">", "created, row")
 
-    def versions(self, row: Row) -> list[Version]:
+    def versions(self, row: MemoryRow) -> list[Version]:
         found = self._sql.execute("SELECT body FROM versions WHERE row = ? ORDER BY number, time, name", (row.row,))
         return [_DECODER.decode(body) for (body,) in found]
 
     def forgotten(self, level: Level) -> set[str]:
         return {id for (id,) in self._sql.execute(f"SELECT id FROM forgotten WHERE scope IN ({self._scopes(level)})")}
 
-    def links(self, row: Row) -> Iterator[Link]:
+    def links(self, row: MemoryRow) -> Iterator[Link]:
         scopes = self._scopes()
         found = self._sql.execute(
             f"SELECT other_scope, other, id, other, verdict, number, time FROM relations "
@@ -121,7 +121,7 @@ class Store:
             relation = Relation(id=id, other=other, verdict=verdict, number=number, time=moment(time))
             yield Link(relation, next(iter(self.select("scope = :scope AND id = :id", scope=scope, id=partner)), None))
 
-    def create(self, level: Level, version: Version) -> Row:
+    def create(self, level: Level, version: Version) -> MemoryRow:
         time = version.time.timestamp()
         made = self._sql.execute(
             "INSERT INTO memories (scope, id, created, seen, title, text) VALUES (?, ?, ?, ?, ?, ?)",
@@ -129,10 +129,10 @@ class Store:
         )
         return self._add(made.lastrowid or 0, version)
 
-    def revise(self, row: Row, version: Version) -> Row:
+    def revise(self, row: MemoryRow, version: Version) -> MemoryRow:
         return self._add(row.row, version)
 
-    def confirm(self, row: Row, time: datetime) -> Row:
+    def confirm(self, row: MemoryRow, time: datetime) -> MemoryRow:
         """Count one more save."""
         self._sql.execute(
             "UPDATE memories SET saves = saves + 1, seen = max(seen, ?) WHERE row = ?", (time.timestamp(), row.row)
@@ -155,7 +155,7 @@ class Store:
             ends,
         )
 
-    def forget(self, row: Row) -> None:
+    def forget(self, row: MemoryRow) -> None:
         """What it superseded stays superseded. `Database.scrub` must follow."""
         key = {"scope": row.scope, "id": row.id}
         self._sql.execute("DELETE FROM memories WHERE row = ?", (row.row,))
@@ -170,7 +170,7 @@ class Store:
         self._sql.execute("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", (scope, id))
         return scope
 
-    def _add(self, row: int, version: Version) -> Row:
+    def _add(self, row: int, version: Version) -> MemoryRow:
         time = version.time.timestamp()
         self._sql.execute(
             "INSERT OR IGNORE INTO versions VALUES (?, ?, ?, ?, ?)",

@@ -16,7 +16,7 @@ from ctxkit_indexers.views.embeddings import Coder, Codes, codes_from, cosines_t
 
 Rows = NDArray[np.int64]
 
-_FACTS = np.dtype(
+_COLUMNS = np.dtype(
     [("row", np.int64), ("seen", float), ("until", float), ("length", float), ("kind", np.int64), ("has_vector", bool)]
 )
 _CHANGED = """
@@ -34,7 +34,7 @@ def numbers(sql: sqlite3.Connection, statement: str, *values: object) -> Rows:
     return np.fromstring(sql.execute(statement, values).fetchone()[0] or "", np.int64, sep=",")
 
 
-class Shelf:
+class ScopeCache:
     """One scope's memories in the order of their rows, with one model's vectors."""
 
     def __init__(self, scope: int, model: str) -> None:
@@ -44,7 +44,7 @@ class Shelf:
     def _clear(self) -> None:
         self._tick, self._removals = -1, 0
         self._kinds: dict[str, int] = {}
-        self.facts = {name: np.empty(0, _FACTS[name]) for name in _FACTS.names or ()}
+        self.columns = {name: np.empty(0, _COLUMNS[name]) for name in _COLUMNS.names or ()}
         self._codes: Codes = np.empty((0, 0), np.int8)
         self._norms: Floats = np.empty(0, np.float32)
 
@@ -59,24 +59,24 @@ class Shelf:
                 self._take_changes(sql)
             elif removals != self._removals and self._tick >= 0:
                 left = numbers(sql, "SELECT group_concat(row) FROM memories WHERE scope = ?", self._scope)
-                self._drop(~np.isin(self.facts["row"], left))
+                self._drop(~np.isin(self.columns["row"], left))
         except BaseException:
             self._clear()  # Ctrl-C may have left the arrays at odds with each other.
             raise
         self._tick, self._removals = tick, removals
 
     def recallable(self, now: float, kinds: Sequence[str]) -> Bools:
-        live: Bools = self.facts["until"] > now
-        return live & np.isin(self.facts["kind"], [self._kinds.get(kind, -1) for kind in kinds]) if kinds else live
+        live: Bools = self.columns["until"] > now
+        return live & np.isin(self.columns["kind"], [self._kinds.get(kind, -1) for kind in kinds]) if kinds else live
 
-    def lacking(self, now: float, kinds: Sequence[str]) -> Rows:
+    def without_vector(self, now: float, kinds: Sequence[str]) -> Rows:
         """The rows that could be recalled and have no vector."""
-        rows: Rows = self.facts["row"][self.recallable(now, kinds) & ~self.facts["has_vector"]]
+        rows: Rows = self.columns["row"][self.recallable(now, kinds) & ~self.columns["has_vector"]]
         return rows
 
     def cosines(self, query: Codes) -> Floats:
         """0 for a memory without a vector."""
-        count = len(self.facts["row"])
+        count = len(self.columns["row"])
         if not self._codes.size:
             return np.zeros(count, np.float32)
         self.check_width({len(query)})
@@ -85,19 +85,19 @@ class Shelf:
     def _take_changes(self, sql: sqlite3.Connection) -> bool:
         """False if a memory has come whose row is out of order, as when it was moved from another scope."""
         changed = sorted(sql.execute(_CHANGED, (self._model, self._scope, self._tick)))
-        kinds, known = self._kinds, self.facts["row"]
+        kinds, known = self._kinds, self.columns["row"]
         news = np.array(
-            [(*each[:4], kinds.setdefault(each[4], len(kinds)), each[5] is not None) for each in changed], _FACTS
+            [(*each[:4], kinds.setdefault(each[4], len(kinds)), each[5] is not None) for each in changed], _COLUMNS
         )
         slots = np.searchsorted(known, news["row"])
         added = slots == len(known)
         if (known[slots[~added]] != news["row"][~added]).any():
             return False
         slots[added] += np.arange(added.sum())
-        for name, column in self.facts.items():
+        for name, column in self.columns.items():
             if added.any():
-                self.facts[name] = np.concatenate([column, news[name][added]])
-            self.facts[name][slots] = news[name]
+                self.columns[name] = np.concatenate([column, news[name][added]])
+            self.columns[name][slots] = news[name]
         self._put_vectors(slots, news["has_vector"], [each[5] for each in changed if each[5] is not None])
         return True
 
@@ -105,7 +105,7 @@ class Shelf:
         width = self.check_width(set(map(len, vectors)))
         if not width:
             return
-        if (count := len(self.facts["row"])) > (room := len(self._codes)):
+        if (count := len(self.columns["row"])) > (room := len(self._codes)):
             codes, norms = np.zeros((int(count * _SPARE), width), np.int8), np.ones(int(count * _SPARE), np.float32)
             if room:
                 codes[:room], norms[:room] = self._codes, self._norms
@@ -116,7 +116,7 @@ class Shelf:
 
     def _drop(self, gone: Bools) -> None:
         """A forgotten memory keeps its slot, and nothing that came from its text."""
-        self.facts["until"][gone], self.facts["length"][gone], self.facts["has_vector"][gone] = -np.inf, 0, False
+        self.columns["until"][gone], self.columns["length"][gone], self.columns["has_vector"][gone] = -np.inf, 0, False
         if self._codes.size:
             self._codes[np.flatnonzero(gone)] = 0
 
@@ -130,11 +130,11 @@ class Shelf:
         return max(widths, default=0)
 
 
-class Candidates:
+class MemoryCandidates:
     """The memories that one query may return. Every statistic is taken from these alone."""
 
-    def __init__(self, shelves: Sequence[Shelf], now: float, kinds: Sequence[str]) -> None:
-        self._shelves = [(shelf, shelf.recallable(now, kinds)) for shelf in shelves]
+    def __init__(self, caches: Sequence[ScopeCache], now: float, kinds: Sequence[str]) -> None:
+        self._caches = [(cache, cache.recallable(now, kinds)) for cache in caches]
         self.rows: Rows = self._column("row")
         self.seen: Floats = self._column("seen")
         self.lengths: Floats = self._column("length")
@@ -152,10 +152,12 @@ class Candidates:
         return positions[positions >= 0]
 
     def cosines(self, query: Codes) -> Floats:
-        return np.concatenate([shelf.cosines(query)[kept] for shelf, kept in self._shelves])
+        return np.concatenate([cache.cosines(query)[kept] for cache, kept in self._caches])
 
     def _column(self, name: str) -> NDArray[Any]:
-        return np.concatenate([np.empty(0, _FACTS[name]), *(shelf.facts[name][kept] for shelf, kept in self._shelves)])
+        return np.concatenate(
+            [np.empty(0, _COLUMNS[name]), *(cache.columns[name][kept] for cache, kept in self._caches)]
+        )
 
 
 # Find the embedding model, and keep memories' vectors under its name.
@@ -163,7 +165,7 @@ class Candidates:
 _BATCH = 256
 
 
-class Model:
+class LazyEmbedder:
     """Looked for on first use, and once."""
 
     def __init__(self, source: Embedder | EmbeddingSettings) -> None:

@@ -24,7 +24,7 @@ _NEGATIONS = frozenset(
 _NUMBER_WORDS = frozenset(
     re.findall(r"\w+", "zero one two three four five six seven eight nine ten twelve once twice hundred thousand")
 )
-_GLUE = _FILLERS | frozenset(
+_STOP_WORDS = _FILLERS | frozenset(
     re.findall(
         r"\w+",
         "a is are was were be been am do does did has have had will would should must can may we i you they it its our "
@@ -58,7 +58,7 @@ def claims(text: str) -> list[Claim]:
     for sentence in [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()][:_MOST_SENTENCES]:
         words = [word.lower() for word in _words(sentence) if any(map(str.isalnum, word))]
         numbers = tuple(word for word in words if word in _NUMBER_WORDS or re.match(r"[-.v]*\d", word))
-        set_aside = _GLUE.union(_NEGATIONS, numbers)
+        set_aside = _STOP_WORDS.union(_NEGATIONS, numbers)
         others = [word for word in words if word not in set_aside]
         found.append(Claim(tuple(stemmer.stemWords(others)), numbers, any(word in _NEGATIONS for word in words)))
     return found
@@ -70,9 +70,9 @@ def disagree(ours: list[Claim], theirs: list[Claim]) -> bool:
     return any(_opposed(one, other) for one in set(ours) - shared for other in set(theirs) - shared)
 
 
-def telling_words(text: str) -> list[str]:
+def keywords(text: str) -> list[str]:
     words = re.findall(r"[^\W_]+", text.lower())
-    return list(dict.fromkeys(word for word in words if word not in _GLUE and word not in _NEGATIONS))
+    return list(dict.fromkeys(word for word in words if word not in _STOP_WORDS and word not in _NEGATIONS))
 
 
 def _opposed(one: Claim, other: Claim) -> bool:

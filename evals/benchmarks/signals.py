@@ -28,7 +28,7 @@ def names_by_group() -> dict[str, set[str]]:
 
 def main() -> None:
     tasks = [task for path in sys.argv[1:] for task in load_tasks(Path(path))]
-    examples = [each for each in collect(tasks, None, lambda *_: None, []) if not each.is_first_line]
+    examples = [each for each in collect(tasks, None, lambda *_: None) if not each.is_first_line]
     shipped = load_weights("")
     print(f"| Without | {' | '.join(f'{budget:,}' for budget in BUDGETS)} |")
     for group, names in {"nothing": set(), **names_by_group()}.items():

@@ -18,7 +18,7 @@ from compatibility.write_samples import TOOLS, new_window
 from ctxkit.config.load import load_config
 from ctxkit.mcp.config_edits import entry_in
 from ctxkit.mcp.setup import plan
-from ctxkit.memory.exchange import file_name
+from ctxkit.memory.export_files import file_name
 from ctxkit.memory.records import Entry
 from ctxkit.rank.ranking import load_weights
 from ctxkit.traces.log import Log

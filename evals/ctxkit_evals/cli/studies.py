@@ -7,6 +7,7 @@ import click
 
 from ctxkit.cli import terminal
 from ctxkit.cli.traces import repo, root_of, shortened
+from ctxkit_indexers.notices import gather, messages
 
 _LEAST_TASKS = 8
 
@@ -45,10 +46,9 @@ def train(
     if out.resolve() in [source.resolve() for source in sources]:
         raise UsageError(f"{out} holds tasks. Name another file for the weights.")
     tasks = [task for path in sources for task in (mine(str(path), count) if path.is_dir() else load_tasks(path))]
-    warnings: list[str] = []
-    with contextlib.closing(ProgressBars()) as progress:
-        examples = list(collect(tasks, config, progress, warnings))
-    print_warnings(dict.fromkeys(warnings))
+    with contextlib.closing(ProgressBars()) as progress, gather() as notices:
+        examples = list(collect(tasks, config, progress))
+    print_warnings(messages(notices))
     if (usable := len({example.task for example in examples if example.needed.any()})) < _LEAST_TASKS:
         raise UsageError(f"only {usable} tasks can be learned from, and {_LEAST_TASKS} are needed. Give more.")
     start = None if from_scratch else load_weights("")
@@ -104,11 +104,11 @@ def memory(file: Path, ks: tuple[int, ...], skip: int, limit: int | None, config
         raise UsageError('the comparison needs vectors, and [embeddings] backend is "none". Set it to "onnx".')
     embedder = load_embedder(settings.embeddings.backend, settings.embeddings.model, retry=True)
     outcomes = []
-    with contextlib.closing(ProgressBars()) as progress:
+    with contextlib.closing(ProgressBars()) as progress, gather() as notices:
         for done, conversation in enumerate(conversations, 1):
             outcomes += replay(conversation, embedder, max(ks))
             progress("conversations", done, len(conversations))
-    print_warnings(dict.fromkeys(warning for outcome in outcomes for warning in outcome.warnings))
+    print_warnings(messages(notices))
     summary = summarise(conversations, outcomes, sorted(set(ks)), embedder.name)
     if as_json:
         print_json(summary)

@@ -10,9 +10,9 @@ import numpy as np
 
 from ctxkit.cli.commands import table
 from ctxkit.memory.database import Database
-from ctxkit.memory.recall import Method, Ranker
+from ctxkit.memory.recall import MemoryRanker, Method
 from ctxkit.memory.records import Version
-from ctxkit.memory.scopes import Scope
+from ctxkit.memory.scopes import MemoryScope
 from ctxkit.memory.store import Store
 from ctxkit_evals.reports.comparison import CONFIDENCE, RESAMPLES, bootstrap_interval, holm, mcnemar
 from ctxkit_evals.studies.conversations import Conversation
@@ -32,7 +32,6 @@ class Outcome:
     evidence: frozenset[str]
     recalled: Mapping[Method, Sequence[str]]
     """The ids of turns, best first."""
-    warnings: tuple[str, ...] = ()
 
     def recall(self, method: Method, k: int) -> float:
         return len(self.evidence.intersection(self.recalled[method][:k])) / len(self.evidence)
@@ -49,19 +48,18 @@ def replay(conversation: Conversation, embedder: Embedder, limit: int) -> list[O
     ):
         turn_in = {}
         with database.writing() as sql:
-            store = Store(sql, Scope("eval", "eval", "eval"), (), end)
+            store = Store(sql, MemoryScope("eval", "eval", "eval"), (), end)
             for number, turn in enumerate(conversation.turns):
                 id = f"{number:012x}"
                 version = Version(id=id, number=1, time=turn.time, kind="episode", text=turn.text, trusted=True)
                 turn_in[store.create("project", version).row] = turn.id
-        ranker, scopes, now = Ranker(database, embedder), list(store.levels), end.timestamp()
+        ranker, scopes, now = MemoryRanker(database, embedder), list(store.levels), end.timestamp()
         ranker.complete(scopes, now)
         outcomes = []
         for question in questions:
             ranked = {each: ranker.rank(scopes, question.text, limit=limit, now=now, method=each) for each in METHODS}
-            recalled = {method: [turn_in[hit.row] for hit in ranking.hits] for method, ranking in ranked.items()}
-            warnings = tuple(warning for ranking in ranked.values() for warning in ranking.warnings)
-            outcomes.append(Outcome(conversation.name, question.category, question.evidence, recalled, warnings))
+            recalled = {method: [turn_in[hit.row] for hit in hits] for method, hits in ranked.items()}
+            outcomes.append(Outcome(conversation.name, question.category, question.evidence, recalled))
         return outcomes
 
 

@@ -23,6 +23,7 @@ from ctxkit_evals.tasks import locate
 from ctxkit_evals.tasks.corpora import Workspace
 from ctxkit_evals.tasks.corpus_names import project_of
 from ctxkit_indexers.arrays import Floats, Ints, Progress
+from ctxkit_indexers.notices import warn
 from ctxkit_indexers.system import write_whole
 
 # Turn tasks into examples: each candidate's signals, and whether it was needed.
@@ -58,18 +59,19 @@ class Example:
         return needed[:-1]
 
 
-def collect(tasks: Sequence[Task], config: CtxkitConfig, progress: Progress, warnings: list[str]) -> Iterator[Example]:
+def collect(tasks: Sequence[Task], config: CtxkitConfig, progress: Progress) -> Iterator[Example]:
     """A written report gives a second example, of its first line alone: agents' queries are short."""
     corpora = {corpus: at for at, corpus in enumerate(dict.fromkeys(task.corpus for task in tasks))}
     ordered, done = sorted(tasks, key=lambda task: (project_of(task.corpus), corpora[task.corpus])), 0
     with Workspace() as workspace, contextlib.closing(Lease(config)) as lease:
         for corpus, group in itertools.groupby(ordered, lambda task: task.corpus):
             lease.move_to(root := workspace.root_of(corpus))
-            warnings += lease.repo.index().warnings
+            for message in lease.repo.index().warnings:
+                warn("index", message)
             for task in group:
                 located = locate(task, root)
                 if problem := next((fact.problem for fact in located if not fact.choices), ""):
-                    warnings.append(f"{task.id} was left out: {problem}.")
+                    warn("query", f"{task.id} was left out: {problem}.")
                 else:
                     title, _, rest = task.query.strip().partition("\n")
                     yield _example(task, False, lease.candidates(task.query), located)

@@ -185,7 +185,7 @@ def test_the_examples_in_the_manual_run(tmp_path, repo, monkeypatch, capsys):
     page = (Path(__file__).parents[3] / "docs/memory.md").read_text(encoding="utf-8")
     monkeypatch.chdir(repo.root)
     monkeypatch.setenv("CTXKIT_DATA_DIR", str(tmp_path / "data"))
-    monkeypatch.setattr("ctxkit.memory.vectors.Model.find", lambda _: HashedWords())
+    monkeypatch.setattr("ctxkit.memory.vectors.LazyEmbedder.find", lambda _: HashedWords())
     monkeypatch.setattr(ctxkit, "open", lambda _: repo)
     names = {}
     for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 import ctxkit
-from ctxkit.memory import exchange
+from ctxkit.memory import export_files
 from remembering import TOKEN, bytes_under, git, opened, texts
 
 
@@ -162,7 +162,7 @@ def test_a_strangers_export_is_labelled_and_changes_nothing_of_ours(tmp_path, pa
 def test_secrets_are_removed_on_import_too(tmp_path, pair):
     one, two = pair
     (version,) = one.history(one.remember("x").record.id)
-    exchange.write(tmp_path / "out", [replace(version, text=f"CI uses {TOKEN} <private>now</private>")], [])
+    export_files.write(tmp_path / "out", [replace(version, text=f"CI uses {TOKEN} <private>now</private>")])
     assert "secret was removed" in " ".join(two.import_from(tmp_path / "out").warnings)
     assert texts(two) == {"CI uses [secret removed] [private]"}
 

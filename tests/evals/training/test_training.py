@@ -58,7 +58,7 @@ def test_a_fact_that_was_not_retrieved_is_a_miss_at_any_budget():
 
 
 def test_the_shipped_weights_cover_every_signal_and_the_docs_name_each(shop):
-    example = next(collect(load_tasks(QUESTIONS), None, lambda *_: None, []))
+    example = next(collect(load_tasks(QUESTIONS), None, lambda *_: None))
     assert set(example.names) == set(load_weights("").weights)
     manual = (PROJECT / "docs" / "ranking.md").read_text(encoding="utf-8")
     assert [name for name in example.names if f"`{name}`" not in manual] == []

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import zlib
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,7 +16,8 @@ from ctxkit import CtxkitError
 from ctxkit.config.settings import EmbeddingSettings
 from ctxkit.memory import recall as ranking
 from ctxkit.memory.database import Database
-from ctxkit.memory.recall import TOKENIZER, Ranker
+from ctxkit.memory.recall import TOKENIZER, MemoryRanker
+from ctxkit_indexers.notices import gather, messages
 
 NOW, DAY = 1e9, 86_400
 NO_MODEL = EmbeddingSettings(backend="none")
@@ -66,7 +68,10 @@ def add(database, text, scope=1, age=0, kind="fact", path=None):
 
 
 def rank(ranker, query, scopes=(1,), limit=10, **options):
-    return ranker.rank(scopes, query, limit=limit, now=NOW, **options)
+    with gather() as notices:
+        return SimpleNamespace(
+            hits=tuple(ranker.rank(scopes, query, limit=limit, now=NOW, **options)), warnings=messages(notices)
+        )
 
 
 def rows(ranker, query, **options):
@@ -77,18 +82,20 @@ def test_the_real_model_finds_by_meaning_words_find_by_name_and_noise_stays_out(
     login = add(database, "Users are signed out when their credentials lapse.")
     code = add(database, "The gateway answers ZX9917 on a full queue.")
     add(database, "Buttons are painted teal.")
-    ranker = Ranker(database, EmbeddingSettings())
+    ranker = MemoryRanker(database, EmbeddingSettings())
     assert rows(ranker, "authentication session expiry", method="bm25") == []
     assert rows(ranker, "authentication session expiry")[0] == login
     assert rows(ranker, "zx9917")[0] == code
-    assert rank(ranker, "banana bread recipe") == ranking.Ranking((), ())
+    assert rank(ranker, "banana bread recipe") == SimpleNamespace(hits=(), warnings=())
 
 
 @pytest.mark.parametrize(("backend", "cause"), [("none", 'backend is "none"'), ("onnx", "cannot be used")])
 def test_with_no_model_it_answers_and_says_so(database, tmp_path, backend, cause):
     row = add(database, "Retries are capped at three.")
     (tmp_path / "empty").mkdir()
-    found = rank(Ranker(database, EmbeddingSettings(backend=backend, model=str(tmp_path / "empty"))), "the retry cap")
+    found = rank(
+        MemoryRanker(database, EmbeddingSettings(backend=backend, model=str(tmp_path / "empty"))), "the retry cap"
+    )
     assert [hit.row for hit in found.hits] == [row]
     (warning,) = found.warnings
     assert "words alone" in warning
@@ -106,7 +113,7 @@ def test_scores_are_bm25_over_the_visible_memories(database):
             for word in {"tax", "lock"} & set(text.split()):
                 holders, count = sum(word in each for each in texts), text.count(word)
                 expected[row] += math.log(1 + (30.5 - holders) / (holders + 0.5)) * count * 2.2 / (count + damping)
-    hits = rank(Ranker(database, NO_MODEL), "the taxes of locking", limit=99, method="bm25").hits
+    hits = rank(MemoryRanker(database, NO_MODEL), "the taxes of locking", limit=99, method="bm25").hits
     assert {hit.row: hit.score for hit in hits} == pytest.approx(dict(expected))
 
 
@@ -114,12 +121,16 @@ def test_queries_are_split_as_the_index_is(database):
     with database.reading() as sql:
         assert f"'{TOKENIZER}'" in sql.execute("SELECT sql FROM sqlite_master WHERE name = 'words'").fetchone()[0]
     row = add(database, "parse_http_date fails in the café")
-    assert rows(Ranker(database, NO_MODEL), "parseHTTPDate") == rows(Ranker(database, NO_MODEL), "CAFE") == [row]
+    assert (
+        rows(MemoryRanker(database, NO_MODEL), "parseHTTPDate")
+        == rows(MemoryRanker(database, NO_MODEL), "CAFE")
+        == [row]
+    )
 
 
 def test_a_query_is_text(database):
     row, _ = add(database, "needle"), add(database, "haystack")
-    ranker = Ranker(database, NO_MODEL)
+    ranker = MemoryRanker(database, NO_MODEL)
 
     @settings(max_examples=40)
     @given(st.text(st.sampled_from("\"'*%^:(){}-+,;\\ \0é漢\udc80")) | st.text(max_size=4))
@@ -134,7 +145,7 @@ def test_a_query_is_text(database):
 
 def test_a_long_query_is_cut_and_says_so(database):
     row = add(database, "needle")
-    found = rank(Ranker(database, Hashing()), "needle " + " ".join(f"w{number}" for number in range(100)))
+    found = rank(MemoryRanker(database, Hashing()), "needle " + " ".join(f"w{number}" for number in range(100)))
     assert [hit.row for hit in found.hits] == [row]
     assert "the query is long" in found.warnings[0]
 
@@ -143,20 +154,24 @@ def test_other_scopes_change_neither_what_comes_back_nor_its_scores(database):
     for text in ("cart tax", "pool lock cart", "mail"):
         add(database, text, path="a/b.py")
     model = Hashing()
-    before = rank(Ranker(database, model), "cart tax", limit=2, near=["a/b.py"])
+    before = rank(MemoryRanker(database, model), "cart tax", limit=2, near=["a/b.py"])
     with database.writing():
         for _ in range(100):
             add(database, "cart tax cart tax", scope=2, path="a/b.py")
     assert len(before.hits) == 2
-    assert rank(Ranker(database, model), "cart tax", limit=2, near=["a/b.py"]) == before
+    assert rank(MemoryRanker(database, model), "cart tax", limit=2, near=["a/b.py"]) == before
     assert "cart tax cart tax" not in model.embedded
-    assert rows(Ranker(database, model), "cart", scopes=[]) == rows(Ranker(database, model), "cart", scopes=[3]) == []
+    assert (
+        rows(MemoryRanker(database, model), "cart", scopes=[])
+        == rows(MemoryRanker(database, model), "cart", scopes=[3])
+        == []
+    )
 
 
 def test_recency_settles_a_tie_and_does_not_outweigh_a_better_match(database):
     new, old = add(database, "cart font"), add(database, "cart font", age=90 * DAY)
     best = add(database, "cart tax", age=900 * DAY)
-    hits = rank(Ranker(database, NO_MODEL), "cart tax").hits
+    hits = rank(MemoryRanker(database, NO_MODEL), "cart tax").hits
     assert [hit.row for hit in hits] == [best, new, old]
     assert hits[1].score > hits[2].score
 
@@ -165,7 +180,7 @@ def test_the_same_file_comes_before_the_same_folder_before_the_rest(database):
     file, folder = add(database, "cart", path="a%/x.py"), add(database, "cart", path="a%/y.py")
     below, other = add(database, "cart", path="a%/b/z.py"), add(database, "cart", path="ab/x.py")
     unsaid = add(database, "font", path="a%/x.py")
-    ranker = Ranker(database, NO_MODEL)
+    ranker = MemoryRanker(database, NO_MODEL)
     assert rows(ranker, "cart", near=["./a%/x.py"]) == [file, folder, other, below, unsaid]
     assert rows(ranker, " ", near=["a%/x.py"]) == [unsaid, file, folder, other, below]
 
@@ -174,7 +189,10 @@ def test_a_stale_memory_is_ranked_down_and_only_contenders_are_checked(database)
     stale, fresh = add(database, "cart tax"), add(database, "cart tax font")
     add(database, "cart mail disk port")
     asked = []
-    ranker, options = Ranker(database, NO_MODEL), {"stale_among": lambda rows: asked.extend(rows) or {stale} & {*rows}}
+    ranker, options = (
+        MemoryRanker(database, NO_MODEL),
+        {"stale_among": lambda rows: asked.extend(rows) or {stale} & {*rows}},
+    )
     assert rows(ranker, "cart tax", limit=1) == [stale]
     assert rows(ranker, "cart tax", limit=1, **options) == [fresh]
     assert asked == [stale, fresh]
@@ -185,7 +203,7 @@ def test_expired_superseded_and_other_kinds_take_no_place(database):
     kept, expired, superseded, episode = (add(database, "cart", kind=kind) for kind in [*["fact"] * 3, "episode"])
     write(database, "UPDATE memories SET expires = ? WHERE row = ?", NOW, expired)
     write(database, "UPDATE memories SET superseded = 1 WHERE row = ?", superseded)
-    ranker = Ranker(database, Hashing())
+    ranker = MemoryRanker(database, Hashing())
     assert rows(ranker, "cart", limit=1, kinds=["fact"]) == [kept]
     assert rows(ranker, "cart") == [episode, kept]
 
@@ -193,13 +211,13 @@ def test_expired_superseded_and_other_kinds_take_no_place(database):
 def test_vectors_of_two_models_never_mix(database):
     for word in WORDS:
         add(database, word)
-    first, second, narrow = (Ranker(database, model) for model in (Hashing("a"), Hashing("b"), Hashing("c", 32)))
+    first, second, narrow = (MemoryRanker(database, model) for model in (Hashing("a"), Hashing("b"), Hashing("c", 32)))
     for ranker in (first, second, narrow, first):
         (hit,) = rank(ranker, "lock", limit=1, method="vectors").hits
         assert (hit.row, hit.score) == (WORDS.index("lock") + 1, pytest.approx(2))
     new = add(database, "clock")
     with pytest.raises(CtxkitError, match="a name of its own"):
-        rank(Ranker(database, Hashing("a", 32)), "lock")
+        rank(MemoryRanker(database, Hashing("a", 32)), "lock")
     assert rows(first, "clock")[0] == new
 
 
@@ -207,7 +225,7 @@ def test_each_recall_embeds_some_of_a_backlog_and_says_what_is_left(database, mo
     monkeypatch.setattr(ranking, "MOST_EMBEDDED", 5)
     oldest, *_ = (add(database, word) for word in WORDS)
     model = Hashing()
-    ranker = Ranker(database, model)
+    ranker = MemoryRanker(database, model)
     found = rank(ranker, "cart")
     assert found.hits[0].row == oldest
     assert "3 of 8 memories have no vector yet" in found.warnings[0]
@@ -224,14 +242,14 @@ def test_a_memory_that_changes_while_it_is_embedded_does_not_get_the_old_vector(
             write(database, "DELETE FROM memories WHERE row = ?", forgotten)
             return super().embed(texts)
 
-    Ranker(database, Overtaken()).complete([1], NOW)
+    MemoryRanker(database, Overtaken()).complete([1], NOW)
     with database.reading() as sql:
         assert sql.execute("SELECT * FROM vectors").fetchall() == []
 
 
 def test_another_process_s_writes_and_forgetting_are_seen_at_once(database):
     forgotten, reworded = add(database, "cart"), add(database, "cart pool")
-    ranker = Ranker(database, Hashing())
+    ranker = MemoryRanker(database, Hashing())
     assert rows(ranker, "cart") == [forgotten, reworded]
     changes = """DELETE FROM memories WHERE row = 1; UPDATE memories SET text = 'disk' WHERE row = 2;
         INSERT INTO memories (scope, id, created, seen, text) VALUES (1, 'new', 0, 0, 'cart tax')"""
@@ -242,7 +260,7 @@ def test_another_process_s_writes_and_forgetting_are_seen_at_once(database):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_long_lived_reader_answers_as_a_fresh_one_does(database, tmp_path, seed):
-    chance, kept = random.Random(seed), Ranker(database, Hashing())
+    chance, kept = random.Random(seed), MemoryRanker(database, Hashing())
     with opened(tmp_path) as writer:
         for step in range(40):
             text, row = " ".join(chance.choices(WORDS, k=3)), chance.randint(1, step // 2 + 1)
@@ -255,6 +273,6 @@ def test_a_long_lived_reader_answers_as_a_fresh_one_does(database, tmp_path, see
                     write(writer, "UPDATE memories SET superseded = NOT superseded WHERE row = ?", row)
                 case _:
                     add(writer, text, scope=chance.randint(1, 3), age=chance.randrange(99) * DAY)
-            readers = chance.sample([kept, Ranker(writer, Hashing())], 2)
+            readers = chance.sample([kept, MemoryRanker(writer, Hashing())], 2)
             one, other = (rank(reader, text, scopes=[1, 2]) for reader in readers)
             assert one == other
