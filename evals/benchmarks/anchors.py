@@ -20,7 +20,7 @@ from pathlib import Path
 
 import ctxkit
 from ctxkit.memory import anchors
-from ctxkit_evals.tasks.corpora import Workspace
+from ctxkit_evals.tasks.corpora import CorpusFolders
 from ctxkit_indexers.errors import UsageError
 
 VERDICTS = ("changed", "removed", "unchanged", "moved", "renamed", "reformatted", "comments only")
@@ -173,7 +173,7 @@ def replay(history: History, commits: list[str], explain: bool) -> tuple[Counter
     counts, unanchored = Counter[tuple[str, str]](), 0
     held: dict[tuple[str, str], anchors.Anchor] = {}
     start = history.git("rev-parse", f"{commits[0]}^").strip()
-    with Workspace() as workspace:
+    with CorpusFolders() as workspace:
         root = workspace.root_of(f"git:{history.folder}@{start}")
         with ctxkit.open(root, config={"embeddings": {"backend": "none"}}, background=False) as repo:
 

@@ -28,7 +28,7 @@ def time_semble(root: Path, sample: "Sample") -> None:
     from ctxkit import UsageError
     from ctxkit_evals.providers.program import Channel
     from ctxkit_evals.providers.rivals import as_program, lacks_model
-    from ctxkit_evals.providers.spec import ProviderSpec
+    from ctxkit_evals.records import ProviderSpec
 
     spec = ProviderSpec(rival="semble", options={"results": _RESULTS, "content": ["code", "docs", "config"]})
     try:

@@ -13,7 +13,7 @@ from pathlib import Path
 import ctxkit
 from ctxkit_evals.experiments.judged_files import lines_named
 from ctxkit_evals.records import Task
-from ctxkit_evals.tasks.corpora import Workspace
+from ctxkit_evals.tasks.corpora import CorpusFolders
 from ctxkit_evals.tasks.files import load_tasks
 from ctxkit_evals.tasks.locating import locate
 
@@ -54,7 +54,7 @@ def main() -> None:
         for task in load_tasks(file):
             corpora[task.corpus].append(task)
     totals = {(by, budget, arm): Counter[str]() for by in given.by for budget in given.budgets for arm in ARMS}
-    with Workspace() as workspace:
+    with CorpusFolders() as workspace:
         for corpus, tasks in corpora.items():
             with ctxkit.open(workspace.root_of(corpus), config=given.config, background=False) as repo:
                 for warning in repo.index().warnings:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Annotated, Any, Literal, Protocol
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 Cause = Literal["not indexed", "not retrieved", "ranked too low", "cut by the budget", "shown only as a signature"]
 WITHOUT_ITS_MODEL = "(without its own model)"
@@ -79,6 +79,37 @@ class Provider(Protocol):
     def close(self) -> None: ...
 
 
+Baseline = Literal["bm25-files", "bm25-windows", "bm25-fielded", "grep", "oracle"]
+Rival = Literal["semble", "aider"]
+
+
+class ProviderSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """How an experiment's config names a provider.
+
+    At most one of the first five is set. With none, the table's own name is a baseline, a rival or a strategy.
+    """
+
+    strategy: str = ""
+    baseline: Baseline | None = None
+    rival: Rival | None = None
+    command: tuple[str, ...] = ()
+    """A program that speaks the protocol of docs/providers.md."""
+    factory: str = ""
+    """`module:name` of a callable that takes the options and returns a provider."""
+    options: dict[str, Any] = {}
+    """For a rival, a command or a factory."""
+    widen: bool | None = None
+    """Whether a program's ranked snippets grow to whole functions. By default only Semble's do."""
+    timeout: Annotated[float, Meta(gt=0)] = 600
+    """The seconds that a program may take over one request."""
+    label: str = ""
+
+    def __post_init__(self) -> None:
+        named = [key for key in ("strategy", "baseline", "rival", "command", "factory") if getattr(self, key)]
+        if len(named) > 1:
+            raise ValueError(f"a provider is one thing, but this sets {' and '.join(named)}. Keep one")
+
+
 class Row(Struct, frozen=True):
     """The outcome of one task for one provider and budget. Flat, to suit a DataFrame."""
 
@@ -127,7 +158,7 @@ class RunInfo(Struct, frozen=True):
     """A digest of each corpus whose name does not pin its files."""
 
 
-class Shown(Struct, frozen=True):
+class ShownPack(Struct, frozen=True):
     """One row's pack, kept to be read and to be given to a model."""
 
     text: str

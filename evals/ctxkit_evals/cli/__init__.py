@@ -1,4 +1,4 @@
-"""`ctxkit eval`. Its modules import only click until a command runs, so that `ctxkit --help` stays quick."""
+"""`ctxkit eval`. A command imports the heavy libraries only when it runs, so that `--help` stays quick."""
 
 import importlib
 
@@ -20,7 +20,7 @@ _HOMES = {
 }
 
 
-class _Commands(click.Group):
+class _EvalCommands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_HOMES)
 
@@ -31,6 +31,6 @@ class _Commands(click.Group):
         return command
 
 
-@click.group("eval", cls=_Commands)
+@click.group("eval", cls=_EvalCommands)
 def evaluate() -> None:
     """Measure how often a pack had the right fact, and explain the misses."""

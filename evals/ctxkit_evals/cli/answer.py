@@ -8,6 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from ctxkit.cli.terminal import ProgressBars, print_result, print_warnings
+from ctxkit_indexers.errors import CtxkitError
+from ctxkit_indexers.phrases import printable
+
 if TYPE_CHECKING:
     from ctxkit_evals.studies.answers import Replies
 
@@ -60,7 +64,6 @@ _which_packs = _options(
 @_jobs
 def answer(folder: Path, providers: tuple[str, ...], budgets: tuple[int, ...], limit: int | None, **model: Any) -> None:
     """Have a model answer each task, and tell a missing fact from the model's own failure."""
-    from ctxkit.cli.terminal import ProgressBars
     from ctxkit_evals.experiments.results import Results
     from ctxkit_evals.studies.answers import chosen_rows
     from ctxkit_evals.studies.blame import answer_tasks, answers_table
@@ -81,7 +84,6 @@ def answer(folder: Path, providers: tuple[str, ...], budgets: tuple[int, ...], l
 @_jobs
 def sweep(folder: Path, length: int, positions: int, limit: int | None, **model: Any) -> None:
     """Measure whether a model loses a fact in the middle of its context."""
-    from ctxkit.cli.terminal import ProgressBars
     from ctxkit_evals.experiments.results import Results
     from ctxkit_evals.studies.answers import chosen_rows
     from ctxkit_evals.studies.placement import sweep_table, sweep_tasks
@@ -107,7 +109,6 @@ def ragas(
     **model: Any,
 ) -> None:
     """Export a run as a ragas dataset, and score it. With a model's URL, the model-judged metrics run too."""
-    from ctxkit.cli.terminal import ProgressBars, print_result
     from ctxkit_evals.experiments.results import Results
     from ctxkit_evals.studies import ragas_metrics
     from ctxkit_evals.studies.answers import chosen_rows
@@ -141,7 +142,6 @@ def _replies(
 
 
 def _warn(left_out: Mapping[str, str], problems: Iterable[str] = (), of: str = "") -> None:
-    from ctxkit.cli.terminal import print_warnings
 
     for kind, reasons in ("tasks", left_out.values()), (of, problems):
         print_warnings(
@@ -151,10 +151,7 @@ def _warn(left_out: Mapping[str, str], problems: Iterable[str] = (), of: str = "
 
 
 def _finish(path: Path, found: object, table: str) -> None:
-    from ctxkit.cli.terminal import print_result
-    from ctxkit_evals.studies.answers import write_json
-    from ctxkit_indexers.errors import CtxkitError
-    from ctxkit_indexers.phrases import printable
+    from ctxkit_evals.experiments.results import write_json
 
     if not table:
         raise CtxkitError("nothing could be graded. The warnings above say why.")

@@ -1,4 +1,4 @@
-"""`ctxkit eval run` and `ctxkit eval compare`."""
+"""`ctxkit eval mine`, `run`, `compare`, `report` and `explain`: from tasks to a report."""
 
 import contextlib
 import os
@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Literal
 
 import click
 
+from ctxkit.cli.terminal import ProgressBars, print_result, print_warnings
+from ctxkit_indexers.errors import CtxkitError
+from ctxkit_indexers.phrases import printable
+
 if TYPE_CHECKING:
     from ctxkit_evals.experiments.config import Experiment
     from ctxkit_evals.experiments.results import Results
-    from ctxkit_evals.experiments.runner import Request
+    from ctxkit_evals.experiments.runner import RunOptions
     from ctxkit_evals.records import Task
-
-# `--fail-under`, which `run` and `report` share.
 
 
 def _a_share(_context: click.Context, _option: click.Parameter, rate: float | None) -> float | None:
@@ -24,7 +26,7 @@ def _a_share(_context: click.Context, _option: click.Parameter, rate: float | No
     return rate
 
 
-option = click.option(
+_fail_under = click.option(
     "--fail-under",
     type=float,
     metavar="RATE",
@@ -33,16 +35,12 @@ option = click.option(
 )
 
 
-def exit_on(failures: Sequence[str]) -> None:
-    from ctxkit_indexers.phrases import printable
+def _exit_on(failures: Sequence[str]) -> None:
 
     for failure in failures:
         click.echo(f"error: {printable(failure)}", err=True)
     if failures:
         click.get_current_context().exit(1)
-
-
-# `ctxkit eval mine`.
 
 
 @click.command()
@@ -63,10 +61,9 @@ def mine(repo: str, count: int, revision: str, also: tuple[str, ...], out: Path 
 
     A commit's message is the query, its parent is the corpus, and the lines that it changed are the facts.
     """
-    from ctxkit.cli.terminal import print_result
     from ctxkit_evals.tasks.files import encode_tasks, write_tasks
 
-    mined = mined_from(repo, count, revision, also)
+    mined = _mined_from(repo, count, revision, also)
     if out:
         write_tasks(out, mined)
     else:
@@ -74,11 +71,9 @@ def mine(repo: str, count: int, revision: str, also: tuple[str, ...], out: Path 
     click.echo(f"Tasks: {len(mined)}. Tagged gives-away: {sum('gives-away' in task.tags for task in mined)}.", err=True)
 
 
-def mined_from(repo: str, count: int, revision: str = "HEAD", also: Sequence[str] = ()) -> list["Task"]:
+def _mined_from(repo: str, count: int, revision: str = "HEAD", also: Sequence[str] = ()) -> list["Task"]:
     """With a warning if there are too few, and an error if there are none."""
-    from ctxkit.cli.terminal import print_warnings
     from ctxkit_evals import tasks
-    from ctxkit_indexers.errors import CtxkitError
 
     if not (mined := tasks.mine(repo, count, revision=revision, also=also)):
         raise CtxkitError(
@@ -109,7 +104,7 @@ _jobs = click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Th
 @click.option("--only", metavar="PROVIDER", multiple=True, help="Run no other provider. Can be repeated.")
 @click.option("--redo", metavar="PROVIDER", multiple=True, help="Run it afresh, although its rows seem current.")
 @click.option("--retry-failed", is_flag=True, help="Ask again wherever a provider raised an error.")
-@option
+@_fail_under
 @click.option("--ray", metavar="ADDRESS", help="Run on the Ray cluster whose head is at this HOST:PORT.")
 def run(
     config: Path,
@@ -130,17 +125,17 @@ def run(
 
     from ctxkit_evals.experiments.config import load_experiment
     from ctxkit_evals.experiments.results import folder_for
-    from ctxkit_evals.experiments.runner import Request
+    from ctxkit_evals.experiments.runner import RunOptions
     from ctxkit_evals.reports import below
 
     config = Path(os.path.expanduser(config))
     experiment = load_experiment(config)
     wanted = replace(experiment.filter, limit=limit or experiment.filter.limit)
     experiment = replace(experiment, jobs=jobs or experiment.jobs, filter=wanted)
-    request = Request(only=only, redo=redo, retry_failed=retry_failed, ray=ray, jobs=jobs)
-    results = _run_and_report(experiment, out or folder_for(config), request, open_page=False)
+    options = RunOptions(only=only, redo=redo, retry_failed=retry_failed, ray=ray, jobs=jobs)
+    results = _run_and_report(experiment, out or folder_for(config), options, open_page=False)
     if fail_under is not None:
-        exit_on(below(results, fail_under))
+        _exit_on(below(results, fail_under))
 
 
 @click.command()
@@ -158,30 +153,27 @@ def compare(repo: str, count: int, config: str, out: Path | None, jobs: int | No
     """
     from ctxkit_evals.experiments.config import anchored, experiment_from
     from ctxkit_evals.experiments.results import folder_for
-    from ctxkit_evals.experiments.runner import Request
+    from ctxkit_evals.experiments.runner import RunOptions
     from ctxkit_evals.tasks.corpus_names import project_of
 
-    tasks = mined_from(repo, count)
+    tasks = _mined_from(repo, count)
     settings = {"name": project_of(tasks[0].corpus), "providers": _COMPARED, "ctxkit": config, "jobs": jobs or 1}
     experiment = anchored(experiment_from(settings, "compare"), Path())
     _run_and_report(
-        experiment, out or folder_for(Path(os.path.expanduser(repo))), Request(tasks), open_page=not no_open
+        experiment, out or folder_for(Path(os.path.expanduser(repo))), RunOptions(tasks), open_page=not no_open
     )
 
 
-def _run_and_report(experiment: "Experiment", folder: Path, request: "Request", *, open_page: bool) -> "Results":
+def _run_and_report(experiment: "Experiment", folder: Path, options: "RunOptions", *, open_page: bool) -> "Results":
     import webbrowser
 
-    from ctxkit.cli.terminal import ProgressBars, print_result, print_warnings
     from ctxkit_evals.experiments.results import remember
     from ctxkit_evals.experiments.runner import run_experiment
     from ctxkit_evals.reports import table, write_reports
-    from ctxkit_indexers.errors import CtxkitError
-    from ctxkit_indexers.phrases import printable
 
     # Ray tells of a lost node on standard output.
     with contextlib.closing(ProgressBars()) as bars, contextlib.redirect_stdout(sys.stderr):
-        finished = run_experiment(experiment, Path(os.path.expanduser(folder)), request, bars)
+        finished = run_experiment(experiment, Path(os.path.expanduser(folder)), options, bars)
     results = finished.results
     remember(results.folder)
     print_warnings(finished.warnings)
@@ -197,9 +189,6 @@ def _run_and_report(experiment: "Experiment", folder: Path, request: "Request", 
     return results
 
 
-# `ctxkit eval report`.
-
-
 @click.command()
 @click.argument("folder", metavar="RESULTS", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--by", type=click.Choice(["project", "tag"]), help="Add a table for each project or tag.")
@@ -209,7 +198,7 @@ def _run_and_report(experiment: "Experiment", folder: Path, request: "Request", 
 @click.option("--markdown", is_flag=True, help="Print Markdown.")
 @click.option("--json", "json_output", is_flag=True, help="Print every figure as JSON.")
 @click.option("--write", is_flag=True, help="Write the page, plot, JSON and CSV files into RESULTS again.")
-@option
+@_fail_under
 def report(
     folder: Path,
     by: Literal["project", "tag"] | None,
@@ -222,11 +211,9 @@ def report(
     fail_under: float | None,
 ) -> None:
     """Compare the providers and budgets in the results of a run."""
-    from ctxkit.cli.terminal import print_result
     from ctxkit_evals.experiments.results import Results
     from ctxkit_evals.reports import below, table, write_reports
     from ctxkit_evals.reports.exports import as_json
-    from ctxkit_indexers.phrases import printable
 
     if markdown and json_output:
         raise click.UsageError("Choose one of --markdown and --json.")
@@ -240,10 +227,7 @@ def report(
         print_result(table(results, by=by, tag=tag, against=against, metrics=metrics, markdown=markdown))
     if write:
         click.echo(f"Wrote {printable(str(write_reports(results, against=against)))}", err=True)
-    exit_on(failures)
-
-
-# `ctxkit eval explain`.
+    _exit_on(failures)
 
 
 @click.command()
@@ -257,7 +241,6 @@ def explain(task: str, folder: Path | None, provider: str | None, budget: int | 
 
     TASK is a task's id, or a part of it that fits only one.
     """
-    from ctxkit.cli.terminal import print_result
     from ctxkit_evals.experiments.results import Results, last_folder
     from ctxkit_evals.reports.explanation import explanation
 

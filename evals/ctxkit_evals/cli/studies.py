@@ -1,4 +1,4 @@
-"""`ctxkit eval train`."""
+"""`ctxkit eval train`, `memory`, `replay` and `traces`: the studies that need no language model."""
 
 import contextlib
 from pathlib import Path
@@ -6,8 +6,11 @@ from pathlib import Path
 import click
 
 from ctxkit.cli import terminal
+from ctxkit.cli.terminal import ProgressBars, print_json, print_result, print_warnings
 from ctxkit.cli.traces import repo, root_of, shortened
+from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.notices import gather, messages
+from ctxkit_indexers.phrases import printable
 
 _LEAST_TASKS = 8
 
@@ -37,11 +40,10 @@ def train(
     config: str | None,
 ) -> None:
     """Fit the ranker's weights. Each SOURCE is a task file, or a repository whose history is mined."""
-    from ctxkit.cli.terminal import ProgressBars, print_result, print_warnings
     from ctxkit.rank.ranking import load_weights
-    from ctxkit_evals.studies.training import collect, fit, folds_of, validation_report, write_fold, write_weights
+    from ctxkit_evals.experiments.results import write_json
+    from ctxkit_evals.studies.training import collect, fit, folds_of, validation_report, write_fold
     from ctxkit_evals.tasks import load_tasks, mine
-    from ctxkit_indexers.errors import UsageError
 
     if out.resolve() in [source.resolve() for source in sources]:
         raise UsageError(f"{out} holds tasks. Name another file for the weights.")
@@ -52,16 +54,13 @@ def train(
     if (usable := len({example.task for example in examples if example.needed.any()})) < _LEAST_TASKS:
         raise UsageError(f"only {usable} tasks can be learned from, and {_LEAST_TASKS} are needed. Give more.")
     start = None if from_scratch else load_weights("")
-    write_weights(out, fit(examples, start))
+    write_json(out, fit(examples, start))
     validated = list(folds_of(examples, start))
     if folds:
         for fold in validated:
             write_fold(folds, fold)
     print_result(validation_report(validated, start))
     click.echo(f"To use {out}, name it as `weights` under [strategies.default] in your ctxkit.toml.", err=True)
-
-
-# `ctxkit eval memory`.
 
 
 @click.command()
@@ -84,13 +83,10 @@ def memory(file: Path, ks: tuple[int, ...], skip: int, limit: int | None, config
 
     FILE holds conversations in LoCoMo's or LongMemEval's format, as JSON or zipped.
     """
-    import contextlib
 
-    from ctxkit.cli.terminal import ProgressBars, print_json, print_result, print_warnings
     from ctxkit.config.load import load_config
     from ctxkit_evals.studies.conversations import load_conversations
     from ctxkit_evals.studies.memory import as_text, replay, summarise
-    from ctxkit_indexers.errors import CtxkitError, UsageError
     from ctxkit_indexers.models.embedders import load_embedder
 
     everything = load_conversations(file)
@@ -116,9 +112,6 @@ def memory(file: Path, ks: tuple[int, ...], skip: int, limit: int | None, config
         print_result(as_text(summary))
 
 
-# `ctxkit eval replay`.
-
-
 @click.command()
 @click.argument("repo", default=".", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
 @click.option("--strategy", "strategies", metavar="NAME", multiple=True, help="Such as mask+evict. Can be repeated.")
@@ -128,7 +121,6 @@ def memory(file: Path, ks: tuple[int, ...], skip: int, limit: int | None, config
 @terminal.as_json
 def replay(repo: Path, strategies: tuple[str, ...], runs: int, turns: int, limit: int, as_json: bool) -> None:
     """Compare a window's overflow strategies over long runs on a copy of REPO."""
-    from ctxkit.cli.terminal import ProgressBars, print_json, print_result, print_warnings
     from ctxkit_evals.studies.replay import STRATEGIES, compare
 
     with contextlib.closing(ProgressBars()) as bars:
@@ -138,9 +130,6 @@ def replay(repo: Path, strategies: tuple[str, ...], runs: int, turns: int, limit
         print_json(comparison)
     else:
         print_result(comparison.as_text())
-
-
-# `ctxkit eval traces`.
 
 
 @click.command()
@@ -157,15 +146,12 @@ def replay(repo: Path, strategies: tuple[str, ...], runs: int, turns: int, limit
 @terminal.as_json
 def traces(repo: str, diff: str | None, trace: str | None, out: Path | None, as_json: bool) -> None:
     """Measure how often the packs of real use had the right fact."""
-    from ctxkit.cli.terminal import print_json, print_result, print_warnings
-    from ctxkit_evals.studies.traces import Past, report_diff, summarise, tasks_of
+    from ctxkit_evals.studies.traces import PastFiles, report_diff, summarise, tasks_of
     from ctxkit_evals.tasks import write_tasks
-    from ctxkit_indexers.errors import CtxkitError
-    from ctxkit_indexers.phrases import printable
 
     if trace is not None and diff is None:
         raise click.UsageError("--trace names the pack that a diff is about. Add --diff.")
-    past = Past(root_of(repo))
+    past = PastFiles(root_of(repo))
     if diff is not None:
         pack, report = report_diff(past, diff, trace)
         query = printable(shortened(pack.query))
@@ -179,9 +165,9 @@ def traces(repo: str, diff: str | None, trace: str | None, out: Path | None, as_
     else:
         print_result(summary.as_text())
     if out:
-        warnings: list[str] = []
-        tasks = tasks_of(past, summary, warnings)
-        print_warnings(warnings)
+        with gather() as notices:
+            tasks = tasks_of(past, summary)
+        print_warnings(messages(notices))
         if not tasks:
             raise CtxkitError(f"no pack gives a task, so {out} was not written. Report on a pack of committed code.")
         write_tasks(out, tasks)

@@ -23,7 +23,7 @@ from ctxkit_evals.providers import ProviderSpec, product, rivals
 from ctxkit_evals.providers import corpus as filling
 from ctxkit_evals.providers.choosing import spelled_out
 from ctxkit_evals.records import Provider
-from ctxkit_evals.tasks.corpora import Workspace
+from ctxkit_evals.tasks.corpora import CorpusFolders
 
 _LIBRARIES = ("ctxkit", "numpy", "onnxruntime", "rank-bm25", "sentence-transformers", "tiktoken", "tree-sitter")
 _PROVIDERS = Path(filling.__file__).parent
@@ -76,7 +76,7 @@ def of_object(provider: Provider, tokenizer: str) -> str:
 def of_corpora(corpora: Iterable[str], ctxkit_config: str) -> dict[str, str]:
     """For plain folders, whose files can change under the same name."""
     contents = {}
-    with Workspace() as workspace, contextlib.closing(product.Lease(ctxkit_config or None)) as lease:
+    with CorpusFolders() as workspace, contextlib.closing(product.Lease(ctxkit_config or None)) as lease:
         for corpus in (corpus for corpus in dict.fromkeys(corpora) if corpus.startswith("dir:")):
             lease.move_to(workspace.root_of(corpus))
             snapshot, _ = lease.look()

@@ -16,7 +16,7 @@ Line = tuple[str, int]
 
 
 @dataclass(frozen=True, slots=True)
-class File:
+class CorpusFile:
     name: str
     text: str
     lines: Sequence[str]
@@ -24,21 +24,23 @@ class File:
     is_utf8: bool
 
 
-class Files:
+class CorpusFiles:
     """Remembers what it has read, so it serves one state of one folder."""
 
     def __init__(self, root: Path) -> None:
         self._root = Path(os.path.realpath(root))
-        self._read: dict[str, File] = {}
+        self._read: dict[str, CorpusFile] = {}
 
-    def __getitem__(self, path: str) -> File:
+    def __getitem__(self, path: str) -> CorpusFile:
         """A path that names no text file of the corpus has no lines."""
         if path not in self._read:
             target = Path(os.path.realpath(self._root / path.replace("\0", "")))
             data = (target.is_relative_to(self._root) and read_whole(str(target))) or b""
             text = decoded if isinstance(decoded := decode(target.name, data), str) else ""
             lines = [line.rstrip() for line in lines_of(text.replace("\ufeff", ""))]
-            self._read[path] = File(target.name, text, lines, is_utf8=data.endswith(text.encode(errors="replace")))
+            self._read[path] = CorpusFile(
+                target.name, text, lines, is_utf8=data.endswith(text.encode(errors="replace"))
+            )
         return self._read[path]
 
     def lines_in(self, region: Region) -> Sequence[str]:

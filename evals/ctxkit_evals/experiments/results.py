@@ -16,7 +16,7 @@ from typing import Self, TypeVar
 import filelock
 import msgspec
 
-from ctxkit_evals.records import Row, RunInfo, Shown, Task
+from ctxkit_evals.records import Row, RunInfo, ShownPack, Task
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.folders import cache_folder
 from ctxkit_indexers.formats import Versioned
@@ -34,7 +34,7 @@ _INFO, _TASKS, _ROWS, _PACKS, _LOCK = "run.json", "tasks.jsonl", "rows.jsonl", "
 _DAMAGE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
-class _Stored(msgspec.Struct, frozen=True):
+class _StoredRow(msgspec.Struct, frozen=True):
     row: Row
     provider_stamp: str
     task_stamp: str
@@ -46,14 +46,14 @@ class Results:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(os.path.expanduser(folder))
         self.info = _read_info(self.folder)
-        self.tasks = {task.id: task for task in _read_lines(self.folder / _TASKS, Task)}
+        self.tasks = {task.id: task for task in read_lines(self.folder / _TASKS, Task)}
         self._stamps = _Stamps(self.info, self.tasks.values())
-        self.rows = self._stamps.current(_read_lines(self.folder / _ROWS, _Stored))
+        self.rows = self._stamps.current(read_lines(self.folder / _ROWS, _StoredRow))
 
-    def shown(self, row: Row) -> Shown:
+    def shown(self, row: Row) -> ShownPack:
         path = _pack_path(self.folder, self._stamps.stamp(row))
         try:
-            return msgspec.json.decode(gzip.decompress(path.read_bytes()), type=Shown)
+            return msgspec.json.decode(gzip.decompress(path.read_bytes()), type=ShownPack)
         except (OSError, EOFError, zlib.error, *_DAMAGE):
             raise CtxkitError(f"{path} is missing or damaged. Delete it, and run the experiment again.") from None
 
@@ -78,20 +78,20 @@ class Recorder:
         try:
             kept = self._sweep(
                 one
-                for one in (_read_lines(folder / _ROWS, _Stored) if (folder / _ROWS).exists() else ())
+                for one in (read_lines(folder / _ROWS, _StoredRow) if (folder / _ROWS).exists() else ())
                 if one.row.provider not in redo
                 and (one.row.provider not in running or one.provider_stamp == info.fingerprints[one.row.provider])
             )
             write_whole(folder / _ROWS, b"".join(map(_line, kept)))
             write_whole(folder / _TASKS, b"".join(map(_line, tasks)))
-            self._write_info()
+            write_json(folder / _INFO, info)
             self._rows = (folder / _ROWS).open("ab", buffering=0)
         except BaseException:
             self._lock.release()
             raise
         self.finished = {cell_of(row): row for row in self._stamps.current(kept)}
 
-    def add(self, row: Row, shown: Shown) -> None:
+    def add(self, row: Row, shown: ShownPack) -> None:
         stored = self._stamps.stamp(row)
         # The pack goes first, so that a row which can be read always has one.
         pack = gzip.compress(msgspec.json.encode(shown), 4, mtime=0)
@@ -101,7 +101,7 @@ class Recorder:
 
     def leave_unscored(self, task: str, reason: str) -> None:
         self._info = msgspec.structs.replace(self._info, unscored=self._info.unscored | {task: reason})
-        self._write_info()
+        write_json(self._folder / _INFO, self._info)
 
     def close(self) -> None:
         self._rows.close()
@@ -113,10 +113,7 @@ class Recorder:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _write_info(self) -> None:
-        write_whole(self._folder / _INFO, msgspec.json.format(_line(self._info)) + b"\n")
-
-    def _sweep(self, stored: Iterable[_Stored]) -> list[_Stored]:
+    def _sweep(self, stored: Iterable[_StoredRow]) -> list[_StoredRow]:
         """Drop the rows that have no pack, and delete the packs that have no row."""
         (self._folder / _PACKS).mkdir(exist_ok=True)
         packs = set((self._folder / _PACKS).glob("*.json.gz"))
@@ -139,10 +136,10 @@ class _Stamps:
         self._info = info
         self._tasks = {task.id: digest(task, info.contents.get(task.corpus)) for task in tasks}
 
-    def stamp(self, row: Row) -> _Stored:
-        return _Stored(row, self._info.fingerprints.get(row.provider, ""), self._tasks.get(row.task, ""))
+    def stamp(self, row: Row) -> _StoredRow:
+        return _StoredRow(row, self._info.fingerprints.get(row.provider, ""), self._tasks.get(row.task, ""))
 
-    def current(self, stored: Iterable[_Stored]) -> list[Row]:
+    def current(self, stored: Iterable[_StoredRow]) -> list[Row]:
         info = self._info
         tasks, providers = ({name: at for at, name in enumerate(names)} for names in (self._tasks, info.providers))
         latest = {
@@ -163,12 +160,7 @@ def _claim(folder: Path) -> filelock.BaseFileLock:
             raise UsageError(f"{folder} holds something other than results. Name a new or empty folder.")
         folder.mkdir(parents=True, exist_ok=True)
         (folder / ".gitignore").write_bytes(_IGNORE_ALL)  # Inside a corpus, the facts would otherwise be indexed.
-    lock = filelock.FileLock(folder / _LOCK)
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise CtxkitError(f"another run is writing to {folder}. Wait for it, or name another folder.") from None
-    return lock
+    return take_lock(folder / _LOCK, f"another run is writing to {folder}. Wait for it, or name another folder.")
 
 
 def _is_begun(folder: Path) -> bool:
@@ -191,7 +183,20 @@ def _read_info(folder: Path) -> RunInfo:
         raise CtxkitError(f"{path} is damaged ({error}). Run the experiment again into a new folder.") from None
 
 
-def _read_lines(path: Path, kind: type[T]) -> Iterator[T]:
+def take_lock(path: Path, if_taken: str) -> filelock.BaseFileLock:
+    lock = filelock.FileLock(path)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise CtxkitError(if_taken) from None
+    return lock
+
+
+def write_json(path: Path, value: object) -> None:
+    write_whole(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+def read_lines(path: Path, kind: type[T]) -> Iterator[T]:
     # What follows the last line end is nothing, or a line that a killed run left unfinished.
     for number, line in enumerate(path.read_bytes().split(b"\n")[:-1], 1):
         try:
@@ -201,7 +206,7 @@ def _read_lines(path: Path, kind: type[T]) -> Iterator[T]:
             raise CtxkitError(f"{path}:{number} is damaged ({error}). Delete that line, and run again.") from None
 
 
-def _pack_path(folder: Path, stored: _Stored) -> Path:
+def _pack_path(folder: Path, stored: _StoredRow) -> Path:
     return folder / _PACKS / f"{digest(cell_of(stored.row), stored.provider_stamp, stored.task_stamp)}.json.gz"
 
 

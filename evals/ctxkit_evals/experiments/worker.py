@@ -12,7 +12,7 @@ from ctxkit_evals.experiments.judge import Attempt, Judge, Verdict
 from ctxkit_evals.providers import ProviderSpec, is_oracle, make_provider, oracle_context
 from ctxkit_evals.records import Context, Located, Provider, Region, Task
 from ctxkit_evals.tasks import locate
-from ctxkit_evals.tasks.corpora import Workspace
+from ctxkit_evals.tasks.corpora import CorpusFolders
 from ctxkit_evals.tasks.corpus_names import project_of
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.models.tokenizers import load_tokenizer
@@ -45,7 +45,7 @@ class Worker:
     def __init__(self, setup: Setup) -> None:
         self._setup, self._count = setup, load_tokenizer(setup.tokenizer)[0].count
         self._closing = contextlib.ExitStack()
-        self._workspace = self._closing.enter_context(Workspace())
+        self._workspace = self._closing.enter_context(CorpusFolders())
         self._providers: dict[str, Provider] = {}
         self._corpus = ""
         self._root: Path

@@ -2,6 +2,6 @@
 
 from ctxkit_evals.providers.baselines import oracle_context
 from ctxkit_evals.providers.choosing import is_oracle, label_of, make_provider
-from ctxkit_evals.providers.spec import ProviderSpec
+from ctxkit_evals.records import ProviderSpec
 
 __all__ = ["ProviderSpec", "is_oracle", "label_of", "make_provider", "oracle_context"]

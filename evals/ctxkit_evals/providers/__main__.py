@@ -7,7 +7,7 @@ import click
 
 from ctxkit import CtxkitError
 from ctxkit_evals.providers.rivals import set_up
-from ctxkit_evals.providers.spec import Rival
+from ctxkit_evals.records import Rival
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""The BM25 baselines, scored by rank-bm25. They differ in what a document is, and all get ctxkit's terms."""
+"""The baselines: BM25 over files, windows or units; grep and read; and the oracle, which is the ceiling."""
 
 import math
 import re
@@ -17,6 +17,8 @@ from ctxkit_indexers.models.tokenizers import load_tokenizer
 from ctxkit_indexers.source.records import SourceRules
 from ctxkit_indexers.source.secrets import secret_lines
 from ctxkit_indexers.views.terms import parts_of, term_keys, words_of
+
+# BM25, scored by rank-bm25. The three differ in what a document is, and all get ctxkit's terms.
 
 Documents = list[tuple[Region, list[int]]]
 
@@ -51,7 +53,7 @@ def fielded_units(corpus: Corpus, path: str) -> Documents:
     return documents
 
 
-class Bm25:
+class Bm25Baseline:
     def __init__(self, split: Callable[[Corpus, str], Documents]) -> None:
         try:
             from rank_bm25 import BM25Okapi  # type: ignore[import-untyped]
@@ -85,7 +87,7 @@ def _terms(texts: Sequence[str]) -> list[int]:
     return list(term_keys(words_of("\n".join(texts))))
 
 
-# Grep and read, as an agent does in one round: search for the query's telling words, read around the best matches.
+# Grep and read, as an agent does in one round: search for the query's rarest words, read around the best matches.
 
 _SEARCHES = 8
 _SHORTEST_WORD = 3
@@ -104,7 +106,7 @@ _DEFINES = re.compile(
 )
 
 
-class Grep:
+class GrepBaseline:
     def __init__(self) -> None:
         self._lines_by_word = PerFile(_lines_by_word)
 

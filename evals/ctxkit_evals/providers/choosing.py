@@ -7,12 +7,11 @@ from msgspec.structs import replace
 
 from ctxkit import UsageError
 from ctxkit_evals.providers import rivals
-from ctxkit_evals.providers.baselines import Bm25, Grep, fielded_units, whole_file, windows
+from ctxkit_evals.providers.baselines import Bm25Baseline, GrepBaseline, fielded_units, whole_file, windows
 from ctxkit_evals.providers.corpus import RankAndFill
 from ctxkit_evals.providers.product import CtxkitConfig, StrategyProvider
 from ctxkit_evals.providers.program import ProgramProvider
-from ctxkit_evals.providers.spec import Baseline, ProviderSpec, Rival
-from ctxkit_evals.records import WITHOUT_ITS_MODEL, Provider
+from ctxkit_evals.records import WITHOUT_ITS_MODEL, Baseline, Provider, ProviderSpec, Rival
 
 _SPLITTERS = {"bm25-files": whole_file, "bm25-windows": windows, "bm25-fielded": fielded_units}
 
@@ -33,7 +32,9 @@ def make_provider(name: str, spec: ProviderSpec, ctxkit_config: CtxkitConfig = N
     if spec.baseline == "oracle":
         raise UsageError("the oracle needs each task's facts, so it is no provider. Call `oracle_context`.")
     if spec.baseline:
-        return RankAndFill(Grep() if spec.baseline == "grep" else Bm25(_SPLITTERS[spec.baseline]), ctxkit_config)
+        return RankAndFill(
+            GrepBaseline() if spec.baseline == "grep" else Bm25Baseline(_SPLITTERS[spec.baseline]), ctxkit_config
+        )
     return StrategyProvider(spec.strategy, ctxkit_config)
 
 

@@ -1,4 +1,4 @@
-"""The files that ctxkit indexes, as the baselines and programs get them."""
+"""The files that ctxkit indexes, as the baselines and programs get them, and a budget filled from their ranking."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence

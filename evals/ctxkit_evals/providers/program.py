@@ -16,8 +16,7 @@ import msgspec
 from ctxkit import CtxkitError, UsageError
 from ctxkit_evals.providers.corpus import Corpus
 from ctxkit_evals.providers.product import CtxkitConfig, Lease
-from ctxkit_evals.providers.spec import ProviderSpec
-from ctxkit_evals.records import Context, Region
+from ctxkit_evals.records import Context, ProviderSpec, Region
 from ctxkit_indexers.system import end_with_children
 
 # JSON lines to and from a child process that may crash, hang or print noise.

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ctxkit import CtxkitError, UsageError
-from ctxkit_evals.providers.spec import ProviderSpec, Rival
+from ctxkit_evals.records import ProviderSpec, Rival
 from ctxkit_indexers.folders import cache_folder
 from ctxkit_indexers.phrases import suggest
 from ctxkit_indexers.system import find_program, remove_tree

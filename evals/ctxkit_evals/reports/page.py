@@ -13,7 +13,7 @@ from string import Template
 from typing import get_args
 
 from ctxkit_evals.experiments.results import Results
-from ctxkit_evals.records import Cause, Row, Shown
+from ctxkit_evals.records import Cause, Row, ShownPack
 from ctxkit_evals.reports import sections
 from ctxkit_evals.reports import sections as caveats
 from ctxkit_evals.reports.comparison import Comparison, Grouping, Score, compare, grouped
@@ -49,7 +49,7 @@ def bundles(results: Results, first: str) -> tuple[dict[str, str], int]:
     return bundled, left_out
 
 
-def _bundle(packs: Sequence[tuple[Row, Shown]], *, with_text: bool) -> str:
+def _bundle(packs: Sequence[tuple[Row, ShownPack]], *, with_text: bool) -> str:
     """A task's packs share most of their lines, too far apart for zlib to see. So each line is stored once."""
     numbers: dict[str, int] = {}
     entries = []

@@ -1,4 +1,4 @@
-"""A task as it is put to a model, and the part of a run that is put."""
+"""Put a run's tasks to a model, keep its replies, and grade them by matching text."""
 
 import os
 import re
@@ -10,25 +10,23 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
-import filelock
 import msgspec
 
 from ctxkit.agent.chat import Chat, ContextOverflow
 from ctxkit_evals.experiments.fingerprints import of_corpora
-from ctxkit_evals.experiments.judged_files import Files
-from ctxkit_evals.experiments.results import Results, digest
+from ctxkit_evals.experiments.judged_files import CorpusFiles
+from ctxkit_evals.experiments.results import Results, digest, read_lines, take_lock
 from ctxkit_evals.providers import oracle_context
 from ctxkit_evals.records import Context, Located, Region, Row, Task
 from ctxkit_evals.reports.comparison import bootstrap_interval
 from ctxkit_evals.tasks import locate
-from ctxkit_evals.tasks.corpora import Workspace
+from ctxkit_evals.tasks.corpora import CorpusFolders
 from ctxkit_indexers.arrays import Progress
 from ctxkit_indexers.chunking.records import Unit
 from ctxkit_indexers.chunking.split import outline
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.models.tokenizers import load_tokenizer
 from ctxkit_indexers.source.secrets import secret_lines
-from ctxkit_indexers.system import write_whole
 
 # Whether a reply is right, decided by matching text and not by another model.
 
@@ -43,7 +41,7 @@ _LINES = re.compile(r"(?<!\w)L?(\d{1,9})(?:\s*(?:-|–|to)\s*L?(\d{1,9}))?(?!\w)
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class FactPlace:
     path: str
     start_line: int
     end_line: int
@@ -62,19 +60,19 @@ def states(reply: str, answer: str, query: str) -> bool:
     sign = re.match(r"[-<>=!~^]+", answer)
     if sign and sign[0] + wanted[0] not in "".join(opening[0].casefold().split()):
         return False
-    return bool(_settings(wanted, _words(opening[0])) - _settings(wanted, _words(query)))
+    return bool(_neighbours(wanted, _words(opening[0])) - _neighbours(wanted, _words(query)))
 
 
 def mentions(text: str, answer: str) -> bool:
     wanted = _words(answer)
-    return bool(_settings(wanted, _words(text))) if wanted else answer.strip() in text
+    return bool(_neighbours(wanted, _words(text))) if wanted else answer.strip() in text
 
 
 def places_allowed(facts: int) -> int:
     return facts + 2
 
 
-def locates(reply: str, facts: Sequence[Sequence[Place]]) -> bool:
+def locates(reply: str, facts: Sequence[Sequence[FactPlace]]) -> bool:
     """Whether, for each fact, one of the reply's first lines names one of its places."""
     lines = [line for line in reply.splitlines() if line.strip("` \t") and not line.rstrip().endswith(":")]
     lines = lines[: places_allowed(len(facts))]
@@ -86,7 +84,7 @@ def _words(text: str) -> list[str]:
     return [re.sub("[,_]", "", word) if word[0].isdigit() else _DIGITS.get(word, word) for word in words]
 
 
-def _settings(wanted: list[str], words: list[str]) -> set[tuple[str, str]]:
+def _neighbours(wanted: list[str], words: list[str]) -> set[tuple[str, str]]:
     """The word before and the word after each occurrence."""
     padded = ["", *words, ""]
     return {
@@ -94,7 +92,7 @@ def _settings(wanted: list[str], words: list[str]) -> set[tuple[str, str]]:
     }
 
 
-def _names(line: str, place: Place) -> bool:
+def _names(line: str, place: FactPlace) -> bool:
     line = line[: GRADED_CHARACTERS + len(place.path)].replace("\\", "/")
     path = re.search(rf"(?<![\w./-])(?:\.?/)?{re.escape(place.path)}(?![\w/-]|\.\w)", line)
     if not path:
@@ -120,7 +118,7 @@ class Question:
     root: Path
     """Holds the task's corpus only until the next question is made."""
     facts: Sequence[Located]
-    places: Sequence[Sequence[Place]]
+    places: Sequence[Sequence[FactPlace]]
     gold: Context
 
     def prompt(self, context: str) -> str:
@@ -165,12 +163,12 @@ def questions_of(
     for corpus, contents in of_corpora(corpora, config_of(results)).items():
         if results.info.contents.get(corpus, contents) != contents:
             raise CtxkitError(f"{corpus} has changed since its packs were made. Run the experiment again.")
-    with Workspace() as workspace:
+    with CorpusFolders() as workspace:
         for done, (name, its_rows) in enumerate(by_task.items()):
             progress("tasks", done, len(by_task))
             task = results.tasks[name]
             root = workspace.root_of(task.corpus)
-            facts, files = locate(task, root), Files(root)
+            facts, files = locate(task, root), CorpusFiles(root)
             if problem := _problem(facts, files):
                 left_out[name] = problem
                 continue
@@ -184,7 +182,7 @@ def config_of(results: Results) -> str:
     return str(results.info.config.get("ctxkit") or "")
 
 
-def _problem(facts: Sequence[Located], files: Files) -> str:
+def _problem(facts: Sequence[Located], files: CorpusFiles) -> str:
     if not all(fact.choices for fact in facts):
         return "a fact is no longer in the corpus"
     regions = [region for fact in facts for choice in fact.choices for region in choice]
@@ -194,11 +192,11 @@ def _problem(facts: Sequence[Located], files: Files) -> str:
     return ""
 
 
-def _place(region: Region, files: Files) -> Place:
+def _place(region: Region, files: CorpusFiles) -> FactPlace:
     units = _units(files[region.path].name, files[region.path].text)
     touched = [unit for unit in units if unit.start <= region.end_line and region.start_line <= unit.end]
     names = {name for unit in touched for name in (*unit.defines, unit.name.rpartition(".")[2]) if name}
-    return Place(region.path, region.start_line, region.end_line, frozenset(names))
+    return FactPlace(region.path, region.start_line, region.end_line, frozenset(names))
 
 
 @lru_cache(maxsize=32)
@@ -236,7 +234,7 @@ class Said(msgspec.Struct, frozen=True):
     """Why the text cannot be graded."""
 
 
-class _Stored(msgspec.Struct, frozen=True):
+class _StoredReply(msgspec.Struct, frozen=True):
     version: int
     key: str = ""
     text: str = ""
@@ -251,11 +249,9 @@ class Replies:
         self._chat = chat
         self._tokenizer, _ = load_tokenizer()
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._claim = filelock.FileLock(self.folder / "replies.lock")
-        try:
-            self._claim.acquire(blocking=False)
-        except filelock.Timeout:
-            raise CtxkitError(f"another command is writing to {self.folder}. Wait for it.") from None
+        self._claim = take_lock(
+            self.folder / "replies.lock", f"another command is writing to {self.folder}. Wait for it."
+        )
         try:
             self._known = _read(self.folder / "replies.jsonl")
             self._file = (self.folder / "replies.jsonl").open("ab", buffering=0)
@@ -281,7 +277,7 @@ class Replies:
             if reply.cut_short and not text:
                 return Said("", NO_ANSWER)
             with self._writing:
-                self._file.write(msgspec.json.encode(_Stored(VERSION, key, text)) + b"\n")
+                self._file.write(msgspec.json.encode(_StoredReply(VERSION, key, text)) + b"\n")
                 self._known[key] = text
         return Said(self._known[key])
 
@@ -305,23 +301,13 @@ class Replies:
         return bool(read and sent > _SHORTEST_CUT and read < _LEAST_TOKEN_RATIO * sent)
 
 
-def write_json(path: Path, value: object) -> Path:
-    write_whole(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
-    return path
-
-
 def _read(path: Path) -> dict[str, str]:
     if not path.exists():
         return {}
-    data = path.read_bytes()
     known = {}
-    for number, line in enumerate(data.split(b"\n")[:-1], 1):
-        try:
-            stored = msgspec.json.decode(line, type=_Stored)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise CtxkitError(f"{path}:{number} is damaged ({error}). Delete that line, and run again.") from None
+    for stored in read_lines(path, _StoredReply):
         if stored.version != VERSION:
             raise UsageError(f"{path} is of version {stored.version}, but this ctxkit reads {VERSION}. Move it away.")
         known[stored.key] = stored.text
-    os.truncate(path, data.rfind(b"\n") + 1)  # A killed command may have left half a line.
+    os.truncate(path, path.read_bytes().rfind(b"\n") + 1)  # A killed command may have left half a line.
     return known

@@ -14,7 +14,7 @@ from ctxkit_indexers.arrays import Progress
 RIGHT, FACT_MISSING, MODEL_FAILED = "right", "fact missing", "model failed with the fact"
 
 
-class Answer(Struct, frozen=True):
+class GradedAnswer(Struct, frozen=True):
     task: str
     context: str
     """`pack`, `gold` or `none`."""
@@ -32,7 +32,7 @@ class Answers(Struct, frozen=True):
     version: int
     model: str
     max_tokens: int
-    answers: list[Answer]
+    answers: list[GradedAnswer]
     left_out: dict[str, str]
 
     def ungraded(self) -> list[str]:
@@ -57,12 +57,14 @@ def answer_tasks(results: Results, rows: Sequence[Row], replies: Replies, progre
         for (context, provider, budget, had_all, _), said in zip(contexts, all_said, strict=True):
             failure = MODEL_FAILED if had_all else FACT_MISSING
             outcome = said.problem or (RIGHT if question.is_right(said.text) else failure)
-            answers.append(Answer(question.task.id, context, provider, budget, graded_on, had_all, outcome, said.text))
+            answers.append(
+                GradedAnswer(question.task.id, context, provider, budget, graded_on, had_all, outcome, said.text)
+            )
     return Answers(VERSION, replies.model, replies.max_tokens, answers, left_out)
 
 
 def answers_table(found: Answers, results: Results) -> str:
-    groups: dict[tuple[str, str, int | None], list[Answer]] = {}
+    groups: dict[tuple[str, str, int | None], list[GradedAnswer]] = {}
     for one in found.answers:
         groups.setdefault((one.context, one.provider, one.budget), []).append(one)
     right_with_gold = {one.task for one in found.answers if one.context == "gold" and one.outcome == RIGHT}

@@ -1,4 +1,4 @@
-"""Read conversations from a JSON file, or from a zip of JSON files."""
+"""Read dialogues and the questions about them, in LoCoMo's or LongMemEval's format, from JSON or a zip."""
 
 import lzma
 import re
@@ -18,14 +18,14 @@ from ctxkit_indexers.errors import CtxkitError
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class DialogueTurn:
     id: str
     text: str
     time: datetime
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
+class DialogueQuestion:
     text: str
     category: str
     evidence: frozenset[str]
@@ -35,10 +35,10 @@ class Question:
 
 
 @dataclass(frozen=True, slots=True)
-class Conversation:
+class Dialogue:
     name: str
-    turns: tuple[Turn, ...]
-    questions: tuple[Question, ...]
+    turns: tuple[DialogueTurn, ...]
+    questions: tuple[DialogueQuestion, ...]
 
 
 # The LoCoMo and LongMemEval formats. Each reader raises ValueError, saying what is wrong and where.
@@ -77,7 +77,7 @@ class _LongMemEval(msgspec.Struct):
     question_type: str = "none"
 
 
-def conversation_of(entry: object, name: str) -> Conversation:
+def conversation_of(entry: object, name: str) -> Dialogue:
     if isinstance(entry, dict) and "qa" in entry:
         return _locomo(entry, name)
     if isinstance(entry, dict) and "haystack_sessions" in entry:
@@ -85,45 +85,45 @@ def conversation_of(entry: object, name: str) -> Conversation:
     raise ValueError('it has neither "qa", as in LoCoMo, nor "haystack_sessions", as in LongMemEval')
 
 
-def _locomo(entry: dict[str, Any], name: str) -> Conversation:
+def _locomo(entry: dict[str, Any], name: str) -> Dialogue:
     # The zipped release has the sessions beside the questions; the single JSON file has them one level down.
     sessions = _field(entry, "conversation", dict[str, Any]) if "conversation" in entry else entry
-    turns: dict[str, Turn] = {}
+    turns: dict[str, DialogueTurn] = {}
     for key in sorted(filter(_SESSION.fullmatch, sessions), key=lambda key: (len(key), key)):
         time = _time(_field(sessions, f"{key}_date_time", str), "%I:%M %p on %d %B, %Y", "1:56 pm on 8 May, 2023")
         for said in _field(sessions, key, list[_LocomoTurn]):
             if said.dia_id in turns:
                 raise ValueError(f'two turns have the id "{said.dia_id}"')
             picture = f" [shares {said.blip_caption}]" if said.blip_caption else ""
-            turns[said.dia_id] = Turn(said.dia_id, f"{said.speaker}: {said.text}{picture}", time)
+            turns[said.dia_id] = DialogueTurn(said.dia_id, f"{said.speaker}: {said.text}{picture}", time)
     if not turns:
         raise ValueError('it has no turns under "session_1" or the like')
     questions = []
     for asked in _field(entry, "qa", list[_LocomoQuestion]):
         named = {each for label in asked.evidence for each in ([label] if label in turns else _ids_in(label))}
         known = frozenset(named & turns.keys())
-        questions.append(Question(asked.question, str(asked.category), known, len(named - known)))
-    return Conversation(str(entry.get("sample_id", name)), tuple(turns.values()), tuple(questions))
+        questions.append(DialogueQuestion(asked.question, str(asked.category), known, len(named - known)))
+    return Dialogue(str(entry.get("sample_id", name)), tuple(turns.values()), tuple(questions))
 
 
 def _ids_in(label: str) -> list[str]:
     return [f"D{int(session)}:{int(turn)}" for session, turn in _TURN_ID.findall(label)] or [label]
 
 
-def _long_mem_eval(entry: _LongMemEval) -> Conversation:
+def _long_mem_eval(entry: _LongMemEval) -> Dialogue:
     if len(entry.haystack_dates) != len(entry.haystack_sessions):
         raise ValueError('"haystack_dates" and "haystack_sessions" differ in length')
     turns, evidence = [], set()
     for session, (date, messages) in enumerate(zip(entry.haystack_dates, entry.haystack_sessions, strict=True), 1):
         time = _time(_WEEKDAY.sub("", date), "%Y/%m/%d %H:%M", "2023/05/20 (Sat) 02:21")
         for number, message in enumerate(messages, 1):
-            turns.append(Turn(f"D{session}:{number}", f"{message.role}: {message.content}", time))
+            turns.append(DialogueTurn(f"D{session}:{number}", f"{message.role}: {message.content}", time))
             if message.has_answer:
                 evidence.add(turns[-1].id)
     if entry.question_id.endswith("_abs"):  # The format's mark for a question that the history cannot answer.
         evidence.clear()
-    question = Question(entry.question, entry.question_type, frozenset(evidence))
-    return Conversation(entry.question_id, tuple(turns), (question,))
+    question = DialogueQuestion(entry.question, entry.question_type, frozenset(evidence))
+    return Dialogue(entry.question_id, tuple(turns), (question,))
 
 
 def _field(entry: dict[str, Any], key: str, kind: type[_T]) -> _T:
@@ -147,7 +147,7 @@ MOST_BYTES = 4 * 2**30
 _REMEDY = "Give a LoCoMo- or LongMemEval-format file, as JSON or zipped."
 
 
-def load_conversations(path: Path) -> list[Conversation]:
+def load_conversations(path: Path) -> list[Dialogue]:
     try:
         found = [each for where, stem, content in _documents(path) for each in _parsed(where, stem, content)]
     except OSError as error:
@@ -179,14 +179,14 @@ def _check_size(path: Path, size: int) -> None:
         raise CtxkitError(f"{path} holds {size:,} bytes of JSON, over the limit of {MOST_BYTES:,}. Split it.")
 
 
-def _parsed(where: str, stem: str, content: bytes) -> Iterator[Conversation]:
+def _parsed(where: str, stem: str, content: bytes) -> Iterator[Dialogue]:
     try:
         document = msgspec.json.decode(content.removeprefix(b"\xef\xbb\xbf"))
     except (ValueError, RecursionError) as error:
         raise CtxkitError(f"{where} is not JSON ({error}). {_REMEDY}") from error
-    several = isinstance(document, list)
-    for number, entry in enumerate(document if several else [document], 1):
+    is_list = isinstance(document, list)
+    for number, entry in enumerate(document if is_list else [document], 1):
         try:
-            yield conversation_of(entry, f"{stem}-{number}" if several else stem)
+            yield conversation_of(entry, f"{stem}-{number}" if is_list else stem)
         except ValueError as error:
-            raise CtxkitError(f"{where}{f', entry {number}' if several else ''}: {error}. {_REMEDY}") from error
+            raise CtxkitError(f"{where}{f', entry {number}' if is_list else ''}: {error}. {_REMEDY}") from error

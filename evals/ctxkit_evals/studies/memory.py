@@ -1,4 +1,4 @@
-"""Evidence recall with its intervals, and the default against each baseline."""
+"""Measure how much of each question's evidence memory recalls, by the default ranking and by each baseline."""
 
 import contextlib
 import tempfile
@@ -15,7 +15,7 @@ from ctxkit.memory.records import Version
 from ctxkit.memory.scopes import MemoryScope
 from ctxkit.memory.store import Store
 from ctxkit_evals.reports.comparison import CONFIDENCE, RESAMPLES, bootstrap_interval, holm, mcnemar
-from ctxkit_evals.studies.conversations import Conversation
+from ctxkit_evals.studies.conversations import Dialogue
 from ctxkit_indexers.arrays import Floats
 from ctxkit_indexers.models.embedders import Embedder
 from ctxkit_indexers.phrases import printable
@@ -26,7 +26,7 @@ METHODS: tuple[Method, ...] = ("default", "bm25", "vectors")
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class QuestionRecall:
     conversation: str
     category: str
     evidence: frozenset[str]
@@ -37,7 +37,7 @@ class Outcome:
         return len(self.evidence.intersection(self.recalled[method][:k])) / len(self.evidence)
 
 
-def replay(conversation: Conversation, embedder: Embedder, limit: int) -> list[Outcome]:
+def replay(conversation: Dialogue, embedder: Embedder, limit: int) -> list[QuestionRecall]:
     """Uses a temporary store. Turns bypass the write policy, since a merged one could not be told from its twin."""
     if not (questions := [question for question in conversation.questions if question.evidence]):
         return []
@@ -59,7 +59,7 @@ def replay(conversation: Conversation, embedder: Embedder, limit: int) -> list[O
         for question in questions:
             ranked = {each: ranker.rank(scopes, question.text, limit=limit, now=now, method=each) for each in METHODS}
             recalled = {method: [turn_in[hit.row] for hit in hits] for method, hits in ranked.items()}
-            outcomes.append(Outcome(conversation.name, question.category, question.evidence, recalled))
+            outcomes.append(QuestionRecall(conversation.name, question.category, question.evidence, recalled))
         return outcomes
 
 
@@ -67,7 +67,7 @@ _SEED = 0
 
 
 @dataclass(frozen=True, slots=True)
-class Score:
+class RecallScore:
     k: int
     method: Method
     recall: float
@@ -76,7 +76,7 @@ class Score:
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
+class RecallGain:
     k: int
     baseline: Method
     gain: float
@@ -89,7 +89,7 @@ class Comparison:
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
+class RecallSummary:
     model: str
     conversations: int
     turns: int
@@ -97,25 +97,25 @@ class Summary:
     unscored_questions: int
     unknown_evidence: int
     categories: dict[str, int]
-    scores: tuple[Score, ...]
-    comparisons: tuple[Comparison, ...]
+    scores: tuple[RecallScore, ...]
+    comparisons: tuple[RecallGain, ...]
     version: int = 1
 
 
 def summarise(
-    conversations: Sequence[Conversation], outcomes: Sequence[Outcome], ks: Sequence[int], model: str
-) -> Summary:
+    conversations: Sequence[Dialogue], outcomes: Sequence[QuestionRecall], ks: Sequence[int], model: str
+) -> RecallSummary:
     recalls = {(k, way): np.array([each.recall(way, k) for each in outcomes]) for k in ks for way in METHODS}
     categories = np.array([each.category for each in outcomes])
     groups = {name: categories == name for name in sorted({each.category for each in outcomes})}
     scores = tuple(
-        Score(
+        RecallScore(
             k, way, float(each.mean()), _interval(each), {name: float(each[at].mean()) for name, at in groups.items()}
         )
         for (k, way), each in recalls.items()
     )
     asked = [question for conversation in conversations for question in conversation.questions]
-    return Summary(
+    return RecallSummary(
         model=model,
         conversations=len(conversations),
         turns=sum(len(conversation.turns) for conversation in conversations),
@@ -128,7 +128,7 @@ def summarise(
     )
 
 
-def as_text(summary: Summary) -> str:
+def as_text(summary: RecallSummary) -> str:
     head = (
         f"Conversations: {summary.conversations:,}. Turns: {summary.turns:,}. Questions: {summary.questions:,}.\n"
         f"Left out: questions without evidence, {summary.unscored_questions:,}; "
@@ -149,7 +149,7 @@ def as_text(summary: Summary) -> str:
     return "\n".join([head, *map(table, (scores, pairs, categories))])
 
 
-def _compared(recalls: dict[tuple[int, Method], Floats], conversations: Sequence[str]) -> tuple[Comparison, ...]:
+def _compared(recalls: dict[tuple[int, Method], Floats], conversations: Sequence[str]) -> tuple[RecallGain, ...]:
     gains = {(k, way): recalls[k, "default"] - each for (k, way), each in recalls.items() if way != "default"}
     tallies = [(int((each > 0).sum()), int((each < 0).sum())) for each in gains.values()]
     p_values = holm([mcnemar(*tally) for tally in tallies])
@@ -158,7 +158,7 @@ def _compared(recalls: dict[tuple[int, Method], Floats], conversations: Sequence
     for ((k, way), gain), (wins, losses), p in zip(gains.items(), tallies, p_values, strict=True):
         totals = np.bincount(conversation_of, gain).round(9)
         ahead, behind = int((totals > 0).sum()), int((totals < 0).sum())
-        comparisons.append(Comparison(k, way, float(gain.mean()), wins, losses, p, ahead, behind))
+        comparisons.append(RecallGain(k, way, float(gain.mean()), wins, losses, p, ahead, behind))
     return tuple(comparisons)
 
 

@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from ctxkit.cli.commands import table
-from ctxkit_evals.experiments.judged_files import Files
+from ctxkit_evals.experiments.judged_files import CorpusFiles
 from ctxkit_evals.experiments.results import Results
 from ctxkit_evals.records import Region, Row
 from ctxkit_evals.studies.answers import VERSION, Question, Replies, questions_of
@@ -45,7 +45,7 @@ class Sample(Struct, frozen=True):
     reference_context_ids: list[str]
 
 
-def sample_of(question: Question, row: Row, pack: str, files: Files) -> Sample:
+def sample_of(question: Question, row: Row, pack: str, files: CorpusFiles) -> Sample:
     if row.over_budget:
         pack = ""
     passages = list(_passages(pack))
@@ -112,7 +112,7 @@ _NO_REPORTING = {
 }
 
 
-class Score(msgspec.Struct, frozen=True):
+class RagasScore(msgspec.Struct, frozen=True):
     task: str
     provider: str
     budget: int
@@ -121,11 +121,11 @@ class Score(msgspec.Struct, frozen=True):
     problem: str = ""
 
 
-class Scores(msgspec.Struct, frozen=True):
+class RagasScores(msgspec.Struct, frozen=True):
     version: int
     ragas: str
     judge: str | None
-    scores: list[Score]
+    scores: list[RagasScore]
     left_out: dict[str, str]
 
 
@@ -152,7 +152,7 @@ def export(results: Results, rows: Sequence[Row], progress: Progress) -> tuple[P
     dataset = results.folder / "ragas-dataset.jsonl"
     with replacing(dataset) as file:
         for question in questions_of(results, rows, left_out, progress):
-            files = Files(question.root)
+            files = CorpusFiles(question.root)
             for row in question.rows:
                 sample = sample_of(question, row, results.shown(row).text, files)
                 # Escaped to ASCII, since ragas reads the file in the locale's encoding.
@@ -160,7 +160,7 @@ def export(results: Results, rows: Sequence[Row], progress: Progress) -> tuple[P
     return dataset, left_out
 
 
-def score(dataset: Path, left_out: dict[str, str], judge: Replies | None, progress: Progress) -> Scores:
+def score(dataset: Path, left_out: dict[str, str], judge: Replies | None, progress: Progress) -> RagasScores:
     version = require_ragas()
     metrics = _model_free() | (_judged(judge) if judge else {})
     scores = []
@@ -174,14 +174,16 @@ def score(dataset: Path, left_out: dict[str, str], judge: Replies | None, progre
                 try:
                     # ragas has no value for an empty pack, and leaving it out would flatter its provider.
                     value = runner.run(metric(sample)) if sample.retrieved_contexts else 0.0
-                    scores.append(Score(*cell, None, "no verdict") if math.isnan(value) else Score(*cell, value))
+                    scores.append(
+                        RagasScore(*cell, None, "no verdict") if math.isnan(value) else RagasScore(*cell, value)
+                    )
                 except _Unscored as problem:
-                    scores.append(Score(*cell, None, str(problem)))
+                    scores.append(RagasScore(*cell, None, str(problem)))
             progress("ragas", done, total)
-    return Scores(VERSION, version, judge.model if judge else None, scores, left_out)
+    return RagasScores(VERSION, version, judge.model if judge else None, scores, left_out)
 
 
-def scores_table(found: Scores, results: Results) -> str:
+def scores_table(found: RagasScores, results: Results) -> str:
     groups: dict[tuple[str, int], dict[str, list[float | None]]] = {}
     for one in found.scores:
         groups.setdefault((one.provider, one.budget), {}).setdefault(one.metric, []).append(one.value)
@@ -223,7 +225,7 @@ def _judged(replies: Replies) -> dict[str, Metric]:
     from ragas.llms.base import InstructorBaseRagasLLM
     from ragas.metrics.collections import ContextPrecisionWithReference, ContextRecall
 
-    class Judge(InstructorBaseRagasLLM):
+    class JudgeModel(InstructorBaseRagasLLM):
         """Asks through our client, for its errors, its one source of a key and its kept replies."""
 
         def generate(self, prompt: str, response_model: Any) -> Any:
@@ -248,6 +250,6 @@ def _judged(replies: Replies) -> dict[str, Metric]:
         return run
 
     return {
-        "judged precision": metric(ContextPrecisionWithReference(Judge())),
-        "judged recall": metric(ContextRecall(Judge())),
+        "judged precision": metric(ContextPrecisionWithReference(JudgeModel())),
+        "judged recall": metric(ContextRecall(JudgeModel())),
     }

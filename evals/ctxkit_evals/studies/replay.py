@@ -1,4 +1,4 @@
-"""Play the same runs into each strategy, and sum up."""
+"""Compare a window's overflow strategies, by playing the same scripted runs into each."""
 
 import functools
 import json
@@ -15,14 +15,14 @@ from ctxkit.cli.commands import table
 from ctxkit_evals.studies.replay_runs import (
     RULES,
     TOOLS,
-    Fact,
+    NeededLine,
     Scratch,
-    Turn,
+    ScriptedTurn,
     commit_jobs,
     file_jobs,
     scratch_copy,
     script_run,
-    telling_lines,
+    unique_lines,
 )
 from ctxkit_indexers.arrays import Progress
 from ctxkit_indexers.errors import UsageError
@@ -40,7 +40,7 @@ Part = tuple[str, str]
 """What a piece of the request is, and its text."""
 
 
-class Meter:
+class RequestMeter:
     """Give it a run's requests in order."""
 
     def __init__(self, count: Callable[[str], int]) -> None:
@@ -101,7 +101,9 @@ def is_valid(request: Mapping[str, Any]) -> bool:
 class NewestTurns:
     """The pins, the current user message, and as many of the newest whole turns as fit."""
 
-    def __init__(self, room: int, rules: Sequence[str], tools: Sequence[Mapping[str, Any]], meter: Meter) -> None:
+    def __init__(
+        self, room: int, rules: Sequence[str], tools: Sequence[Mapping[str, Any]], meter: RequestMeter
+    ) -> None:
         self._room, self._rules, self._tools, self._meter = room, list(rules), list(tools), meter
         self._turns: list[tuple[int, Sequence[Any]]] = []
         self._current = 0
@@ -142,7 +144,7 @@ _ANSWER_SHARE = 8
 
 
 @dataclass(frozen=True, slots=True)
-class Observation:
+class RequestScore:
     """Of one request."""
 
     tokens: int
@@ -151,12 +153,12 @@ class Observation:
     """The rules pinned so far, and the current user message."""
     sound: bool
     """Within the limit, and with every call beside its result."""
-    fact: Fact | None
+    fact: NeededLine | None
     fact_kept: bool
     seconds: float
 
 
-def window_for(strategy: str, limit: int, scratch: Scratch, meter: Meter) -> "NewestTurns | ctxkit.Window":
+def window_for(strategy: str, limit: int, scratch: Scratch, meter: RequestMeter) -> "NewestTurns | ctxkit.Window":
     """A strategy is overflow strategies joined by `+`. Among them, `repo` gives the window the repository."""
     reserve, names = limit // _ANSWER_SHARE, strategy.split("+")
     if strategy == BASELINE:
@@ -167,11 +169,11 @@ def window_for(strategy: str, limit: int, scratch: Scratch, meter: Meter) -> "Ne
 
 
 def play(
-    run: Sequence[Turn], strategy: str, limit: int, scratch: Scratch, count: Callable[[str], int]
-) -> Iterator[Observation]:
+    run: Sequence[ScriptedTurn], strategy: str, limit: int, scratch: Scratch, count: Callable[[str], int]
+) -> Iterator[RequestScore]:
     """The edits are made again as their turns come, so that a window never sees a later state of the files."""
-    meter = Meter(count)
-    window = window_for(strategy, limit, scratch, Meter(count))
+    meter = RequestMeter(count)
+    window = window_for(strategy, limit, scratch, RequestMeter(count))
     pins, current, last = list(RULES), "", list[Any]()
     try:
         for number, turn in enumerate(run):
@@ -189,7 +191,7 @@ def play(
             parts = parts_of(request)
             tokens = meter.tokens(parts)
             said = [part for part in parts if part[0].startswith("user")]
-            yield Observation(
+            yield RequestScore(
                 tokens,
                 meter.cached(parts),
                 all(is_visible(pin, parts) for pin in pins) and is_visible(current, said),
@@ -205,7 +207,7 @@ def play(
         scratch.undo_edits()
 
 
-def _messages(call_id: str, turn: Turn) -> list[Any]:
+def _messages(call_id: str, turn: ScriptedTurn) -> list[Any]:
     function = {"name": turn.tool, "arguments": json.dumps(turn.arguments)}
     return [
         {
@@ -218,7 +220,7 @@ def _messages(call_id: str, turn: Turn) -> list[Any]:
 
 
 _FEWEST_COMMITS = 15
-_GROUPS: Mapping[str, Callable[[Fact], bool]] = {
+_GROUPS: Mapping[str, Callable[[NeededLine], bool]] = {
     "facts": lambda fact: True,
     "task": lambda fact: fact.kind == "task",
     "blind": lambda fact: fact.kind == "blind",
@@ -229,7 +231,7 @@ _GROUPS: Mapping[str, Callable[[Fact], bool]] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class StrategyScore:
     strategy: str
     pins_lost: int
     """In requests, as is `unsound`."""
@@ -245,13 +247,13 @@ class Row:
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
+class ReplaySummary:
     limit: int
     seeds: tuple[int, ...]
     requests: int
     output_tokens: int
     needed: Mapping[str, int] = field(hash=False)
-    rows: tuple[Row, ...]
+    rows: tuple[StrategyScore, ...]
     warnings: tuple[str, ...]
     version: int = 1
 
@@ -283,14 +285,16 @@ def compare(
     turns: int,
     limit: int,
     progress: Progress = lambda *_: None,
-) -> Comparison:
+) -> ReplaySummary:
     tokenizer, degraded = load_tokenizer("o200k_base")
     warnings = list(degraded)
-    seen: dict[str, list[Observation]] = {strategy: [] for strategy in (BASELINE, *strategies)}
+    seen: dict[str, list[RequestScore]] = {strategy: [] for strategy in (BASELINE, *strategies)}
     with scratch_copy(root) as scratch:
         for strategy in seen:
-            window_for(strategy, limit, scratch, Meter(tokenizer.count))  # A wrong name fails before the long work.
-        if not (homes := telling_lines(scratch.sources)):
+            window_for(
+                strategy, limit, scratch, RequestMeter(tokenizer.count)
+            )  # A wrong name fails before the long work.
+        if not (homes := unique_lines(scratch.sources)):
             raise UsageError(f"{root} has no source code to replay a run on. Name a repository's folder.")
         if len(jobs := commit_jobs(root, homes)) < _FEWEST_COMMITS:
             jobs = file_jobs(homes)
@@ -301,7 +305,7 @@ def compare(
                 observations += play(run, strategy, limit, scratch, tokenizer.count)
             progress("replaying", done + 1, len(seen))
     facts = [turn.fact for run in runs for turn in run if turn.fact]
-    return Comparison(
+    return ReplaySummary(
         limit,
         tuple(seeds),
         len(seen[BASELINE]),
@@ -312,11 +316,11 @@ def compare(
     )
 
 
-def _row(strategy: str, seen: Sequence[Observation], baseline: Sequence[Observation]) -> Row:
+def _row(strategy: str, seen: Sequence[RequestScore], baseline: Sequence[RequestScore]) -> StrategyScore:
     kept = [each.fact for each in seen if each.fact and each.fact_kept]
     gains = [ours.fact_kept - theirs.fact_kept for ours, theirs in zip(seen, baseline, strict=True)]
     milliseconds = sorted(1000 * each.seconds for each in seen)
-    return Row(
+    return StrategyScore(
         strategy,
         sum(not each.pins_kept for each in seen),
         sum(not each.sound for each in seen),

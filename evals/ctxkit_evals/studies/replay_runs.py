@@ -124,29 +124,29 @@ def git(folder: Path, *arguments: str) -> str:
 # What the user of a run asks for, and the lines that each request comes down to.
 
 _COMMITS = 600
-_TELLING = range(25, 161)
+_UNIQUE_LENGTHS = range(25, 161)
 """The lengths of a line that cannot be visible by chance, and that grep shows whole."""
 _LINES = range(2, 81)
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class ReviewJob:
     request: str
     lines: tuple[str, ...]
 
 
-def telling_lines(sources: Mapping[str, str]) -> dict[str, str]:
+def unique_lines(sources: Mapping[str, str]) -> dict[str, str]:
     """The file of each line, stripped, that is long enough and stands once in the source."""
     lines = [(line.strip(), path) for path, text in sources.items() for line in text.split("\n")]
     counts = Counter(line for line, _ in lines)
     return {
         line: path
         for line, path in lines
-        if counts[line] == 1 and len(line) in _TELLING and sources[path].count(line) == 1
+        if counts[line] == 1 and len(line) in _UNIQUE_LENGTHS and sources[path].count(line) == 1
     }
 
 
-def commit_jobs(root: Path, homes: Mapping[str, str]) -> list[Job]:
+def commit_jobs(root: Path, homes: Mapping[str, str]) -> list[ReviewJob]:
     """A commit's subject and the lines that it wrote: their likeness is what its author gave them, and no more."""
     plain = ("--no-merges", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--unified=0")
     jobs, taken = [], set[str]()
@@ -156,23 +156,25 @@ def commit_jobs(root: Path, homes: Mapping[str, str]) -> list[Job]:
         lines = tuple(line for line in added if line in homes and line not in taken and line not in subject)
         taken.update(lines)
         if len(lines) in _LINES:
-            jobs.append(Job(f'Review the change "{subject}" and mark the lines that you have checked.', lines))
+            jobs.append(ReviewJob(f'Review the change "{subject}" and mark the lines that you have checked.', lines))
     return jobs
 
 
-def file_jobs(homes: Mapping[str, str]) -> list[Job]:
+def file_jobs(homes: Mapping[str, str]) -> list[ReviewJob]:
     """For a repository with too little history."""
     by_file: dict[str, list[str]] = {}
     for line, path in homes.items():
         by_file.setdefault(path, []).append(line)
-    return [Job(f"Review {path} and mark the lines that you have checked.", tuple(by_file[path])) for path in by_file]
+    return [
+        ReviewJob(f"Review {path} and mark the lines that you have checked.", tuple(by_file[path])) for path in by_file
+    ]
 
 
 # A run, which is complete before any strategy sees it.
 
 
 @dataclass(frozen=True, slots=True)
-class Fact:
+class NeededLine:
     """A source line that an earlier tool output showed, and that this turn's call uses."""
 
     line: str
@@ -182,13 +184,13 @@ class Fact:
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class ScriptedTurn:
     """One request to the model, the call that it answers with, and that call's output."""
 
     tool: str
     arguments: Mapping[str, Any] = field(hash=False)
     output: str
-    fact: Fact | None = None
+    fact: NeededLine | None = None
     user: str | None = None
     """Said before the request, as is `pin`."""
     pin: str | None = None
@@ -208,7 +210,9 @@ _MARGIN = re.compile(r"^(?:[^:\s]+:)?\s*\d+[:\t| ]")
 """What grep, read and pack put before a line."""
 
 
-def script_run(scratch: Scratch, jobs: Sequence[Job], homes: Mapping[str, str], seed: int, turns: int) -> list[Turn]:
+def script_run(
+    scratch: Scratch, jobs: Sequence[ReviewJob], homes: Mapping[str, str], seed: int, turns: int
+) -> list[ScriptedTurn]:
     try:
         run = list(itertools.islice(_Agent(scratch, homes, seed).work(jobs), turns))
     finally:
@@ -228,9 +232,9 @@ class _Agent:
         self._last_shown: dict[str, int] = {}
         self._used: set[str] = set()
 
-    def work(self, jobs: Sequence[Job]) -> Iterator[Turn]:
+    def work(self, jobs: Sequence[ReviewJob]) -> Iterator[ScriptedTurn]:
         waiting = itertools.cycle(self._random.sample(jobs, len(jobs)))
-        done: list[Job] = []
+        done: list[ReviewJob] = []
         while True:
             unfinished = [job for job in done[:-1] if self._usable(job.lines)]
             if unfinished and self._random.random() < _COMING_BACK:
@@ -243,13 +247,13 @@ class _Agent:
             for number, turn in enumerate(steps):
                 yield turn if number else replace(turn, user=user)
 
-    def _explore(self, job: Job) -> Iterator[Turn]:
+    def _explore(self, job: ReviewJob) -> Iterator[ScriptedTurn]:
         yield self._call("pack", {"query": job.request, "budget": self._random.choice((2000, 3000, 4000))})
         for line in self._random.sample(job.lines, min(len(job.lines), 3)):
             yield self._read_around(line)
             yield from self._wander(self._random.randint(0, 3))
 
-    def _finish(self, job: Job) -> Iterator[Turn]:
+    def _finish(self, job: ReviewJob) -> Iterator[ScriptedTurn]:
         for _ in range(self._random.randint(1, 3)):
             yield from self._wander(self._random.randint(0, 2))
             if lines := self._usable(job.lines):
@@ -258,7 +262,7 @@ class _Agent:
                 arguments = {"path": path, "old": line, "new": f"{line}  {comment_mark(path)} checked"}
                 yield self._call("edit", arguments, self._use(line, "task"))
 
-    def _wander(self, turns: int) -> Iterator[Turn]:
+    def _wander(self, turns: int) -> Iterator[ScriptedTurn]:
         for _ in range(turns):
             step = self._random.choices(("follow", "read", "log"), (5, 3, 1))[0]
             anywhere = self._random.choice(list(self._homes))
@@ -280,7 +284,7 @@ class _Agent:
             return None
         return self._random.choice(self._random.choices(outputs, [1 / age for age, _ in outputs])[0][1])
 
-    def _read_around(self, line: str) -> Turn:
+    def _read_around(self, line: str) -> ScriptedTurn:
         """The line may fall anywhere in what is read, so that keeping heads or tails gains nothing."""
         path = self._homes[line]
         lines = self._scratch.lines(path)
@@ -292,15 +296,15 @@ class _Agent:
     def _usable(self, lines: Sequence[str]) -> list[str]:
         return [line for line in lines if line in self._last_shown and line not in self._used]
 
-    def _use(self, line: str, kind: Literal["task", "blind"]) -> Fact:
+    def _use(self, line: str, kind: Literal["task", "blind"]) -> NeededLine:
         """Once only: afterwards the agent's own call may hold the line."""
         self._used.add(line)
-        return Fact(line, kind, len(self._shown) - self._last_shown[line])
+        return NeededLine(line, kind, len(self._shown) - self._last_shown[line])
 
-    def _call(self, tool: str, arguments: Mapping[str, Any], fact: Fact | None = None) -> Turn:
+    def _call(self, tool: str, arguments: Mapping[str, Any], fact: NeededLine | None = None) -> ScriptedTurn:
         output = self._scratch.call(tool, arguments)
         lines = (_MARGIN.sub("", line, count=1).strip() for line in output.split("\n"))
         shown = [line for line in lines if line in self._homes]
         self._last_shown |= dict.fromkeys(shown, len(self._shown))
         self._shown.append(shown)
-        return Turn(tool, arguments, output, fact)
+        return ScriptedTurn(tool, arguments, output, fact)

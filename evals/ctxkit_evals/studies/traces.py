@@ -1,7 +1,6 @@
 """The had-the-right-fact rate of one repository's real use."""
 
 import difflib
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,11 +15,12 @@ from ctxkit.traces.tracer import MOST_COPIES, SECRET_MARK, is_blob, without_secr
 from ctxkit_evals.records import Fact, Region, Task
 from ctxkit_evals.reports.comparison import CONFIDENCE, bootstrap_interval
 from ctxkit_evals.tasks.commits import Objects, is_plain_path, local_repository
-from ctxkit_evals.tasks.corpus_names import Corpus, last_name
+from ctxkit_evals.tasks.corpus_names import CorpusName, last_name
 from ctxkit_evals.tasks.diffs import Change, changes_in
-from ctxkit_evals.tasks.locating import locate
+from ctxkit_evals.tasks.locating import locate_in_text
 from ctxkit_evals.tasks.mining import is_code, is_cosmetic
 from ctxkit_indexers.errors import CtxkitError, UsageError
+from ctxkit_indexers.notices import warn
 from ctxkit_indexers.source.read import decode, lines_of, read_bytes
 from ctxkit_indexers.source.records import Role, Skip, SourceRules
 from ctxkit_indexers.source.roles import role_of
@@ -28,11 +28,11 @@ from ctxkit_indexers.source.roles import role_of
 # Read files as they stood at a pack or a commit. Lines that hold a secret are blank in every version.
 
 
-class Unknown(CtxkitError):
+class CannotJudge(CtxkitError):
     """Why a pack cannot be judged, or gives no task."""
 
 
-class Past:
+class PastFiles:
     def __init__(self, root: Path) -> None:
         self.root, self.log = root, Log(root)
         self._objects: Objects | None = None
@@ -47,10 +47,12 @@ class Past:
         """None for a file that was not there."""
         if path in tree.uncommitted:
             if (text := self.log.copy(tree.uncommitted[path])) is None:
-                raise Unknown(f"the copy of {path} is missing or damaged")
+                raise CannotJudge(f"the copy of {path} is missing or damaged")
             return lines_of(text)
         if tree.unkept:
-            raise Unknown(f"no copy of {path} was kept: over {MOST_COPIES} files were uncommitted, or one was changing")
+            raise CannotJudge(
+                f"no copy of {path} was kept: over {MOST_COPIES} files were uncommitted, or one was changing"
+            )
         return self.at_commit(tree.commit, tree.prefix + path) if tree.commit else None
 
     def at_commit(self, commit: str, path: str) -> list[str] | None:
@@ -62,7 +64,7 @@ class Past:
             try:
                 self._blobs[commit] = self.objects.files(commit)
             except CtxkitError:
-                raise Unknown(f"the commit {commit[:12]} is no longer in the repository") from None
+                raise CannotJudge(f"the commit {commit[:12]} is no longer in the repository") from None
         return self._blobs[commit]
 
 
@@ -82,8 +84,8 @@ class Verdict:
     missed: tuple[Fact, ...]
 
 
-def judge(past: Past, trace: Trace, report: Report) -> Verdict:
-    """Raises `Unknown` unless every fact can be found in the files as they stood."""
+def judge(past: PastFiles, trace: Trace, report: Report) -> Verdict:
+    """Raises `CannotJudge` unless every fact can be found in the files as they stood."""
     files = {path: _file(past, trace, path) for path in dict.fromkeys(need.path for need in report.needs)}
     facts = tuple(_fact(need, files[need.path]) for need in report.needs)
     shown = {
@@ -95,21 +97,21 @@ def judge(past: Past, trace: Trace, report: Report) -> Verdict:
     def is_shown(region: Region) -> bool:
         return all((region.path, line) in shown for line in range(region.start_line, region.end_line + 1))
 
-    missed = [fact for fact in facts if not any(all(map(is_shown, way)) for way in _ways(fact, files[fact.path]))]
+    missed = [fact for fact in facts if not any(all(map(is_shown, way)) for way in _choices(fact, files[fact.path]))]
     return Verdict(trace, report.by, facts, tuple(missed))
 
 
-def task_of(past: Past, verdict: Verdict) -> Task:
-    """Its corpus is the pack's commit. Raises `Unknown` if the facts are not all in that."""
+def task_of(past: PastFiles, verdict: Verdict) -> Task:
+    """Its corpus is the pack's commit. Raises `CannotJudge` if the facts are not all in that."""
     trace, tree = verdict.trace, verdict.trace.tree
     if not tree.commit:
-        raise Unknown("it was not made at a git commit")
+        raise CannotJudge("it was not made at a git commit")
     if not trace.query.replace(SECRET_MARK, "").strip():
-        raise Unknown("nothing of its query was kept")
+        raise CannotJudge("nothing of its query was kept")
     past.blobs(tree.commit)
     return Task(
         id=f"{last_name(past.objects.source)}-{trace.id}",
-        corpus=str(Corpus("git", past.objects.source, tree.commit)),
+        corpus=str(CorpusName("git", past.objects.source, tree.commit)),
         query=trace.query,
         facts=tuple(_as_committed(past, trace, fact) for fact in verdict.facts),
         tags=("trace", "missed") if verdict.missed else ("trace",),
@@ -117,9 +119,9 @@ def task_of(past: Past, verdict: Verdict) -> Task:
     )
 
 
-def _file(past: Past, trace: Trace, path: str) -> list[str]:
+def _file(past: PastFiles, trace: Trace, path: str) -> list[str]:
     if not is_plain_path(path) or (lines := past.at_pack(trace.tree, path)) is None:
-        raise Unknown(f"{path} was not among the files at the pack")
+        raise CannotJudge(f"{path} was not among the files at the pack")
     return lines
 
 
@@ -129,33 +131,29 @@ def _fact(need: Need, lines: list[str]) -> Fact:
     start, end = need.run
     filled = tuple(number for number, line in enumerate(lines[start - 1 : end], start) if line.strip())
     if not filled:
-        raise Unknown(f"{need.path} had no code at lines {start}-{end}")
+        raise CannotJudge(f"{need.path} had no code at lines {start}-{end}")
     return Fact(need.path, filled)
 
 
-def _ways(fact: Fact, lines: list[str]) -> tuple[tuple[Region, ...], ...]:
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, fact.path)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes("".join(f"{line}\n" for line in lines).encode(errors="replace"))
-        [located] = locate(Task("", "", "", (fact,)), Path(folder))
+def _choices(fact: Fact, lines: list[str]) -> tuple[tuple[Region, ...], ...]:
+    located = locate_in_text(fact, "".join(f"{line}\n" for line in lines))
     if not located.choices:
-        raise Unknown(located.problem)
+        raise CannotJudge(located.problem)
     return located.choices
 
 
-def _as_committed(past: Past, trace: Trace, fact: Fact) -> Fact:
+def _as_committed(past: PastFiles, trace: Trace, fact: Fact) -> Fact:
     tree = trace.tree
     moved = structs.replace(fact, path=tree.prefix + fact.path)
     if fact.path not in tree.uncommitted:
         return moved
-    uncommitted = Unknown(f"the code needed in {fact.path} was not yet committed")
+    uncommitted = CannotJudge(f"the code needed in {fact.path} was not yet committed")
     if (committed := past.at_commit(tree.commit, moved.path)) is None:
         raise uncommitted
     if fact.symbol:
         try:
-            _ways(moved, committed)
-        except Unknown:
+            _choices(moved, committed)
+        except CannotJudge:
             raise uncommitted from None
         return moved
     blocks = difflib.SequenceMatcher(None, _file(past, trace, fact.path), committed).get_matching_blocks()
@@ -167,7 +165,7 @@ def _as_committed(past: Past, trace: Trace, fact: Fact) -> Fact:
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
+class TraceSummary:
     packs: int
     verdicts: Sequence[Verdict]
     unjudged: Mapping[str, str]
@@ -200,26 +198,26 @@ class Summary:
         return table(rows) + "".join(f"\n{title}\n{table(listed)}" for title, listed in lists.items() if listed)
 
 
-def summarise(past: Past, found: Contents) -> Summary:
+def summarise(past: PastFiles, found: Contents) -> TraceSummary:
     verdicts, unjudged = [], {}
     for trace in found.traces:
         if report := found.reports.get(trace.id):
             try:
                 verdicts.append(judge(past, trace, report))
-            except Unknown as unknown:
+            except CannotJudge as unknown:
                 unjudged[trace.id] = str(unknown)
-    return Summary(len(found.traces), verdicts, unjudged)
+    return TraceSummary(len(found.traces), verdicts, unjudged)
 
 
-def tasks_of(past: Past, summary: Summary, warnings: list[str]) -> list[Task]:
+def tasks_of(past: PastFiles, summary: TraceSummary) -> list[Task]:
     """A question that was asked again, of the same commit and with the same facts, gives one task."""
     tasks = {}
     for verdict in summary.verdicts:
         try:
             task = task_of(past, verdict)
             tasks[task.corpus, task.query, task.facts] = task
-        except Unknown as unknown:
-            warnings.append(f"pack {verdict.trace.id} gives no task: {unknown}.")
+        except CannotJudge as unknown:
+            warn("trace", f"pack {verdict.trace.id} gives no task: {unknown}.")
     return list(tasks.values())
 
 
@@ -255,7 +253,7 @@ class _Range:
     """Empty for the working tree."""
 
 
-def report_diff(past: Past, revisions: str, name: str | None) -> tuple[Trace, Report]:
+def report_diff(past: PastFiles, revisions: str, name: str | None) -> tuple[Trace, Report]:
     """Log the lines that `revisions` changed as what a pack needed: the named one, or the last that led to them."""
     found = past.log.read()
     trace = found.find(name)
@@ -264,7 +262,7 @@ def report_diff(past: Past, revisions: str, name: str | None) -> tuple[Trace, Re
         trace = _last_within(past, found, span)
     try:
         needs = tuple(dict.fromkeys(_needs(past, trace.tree, span)))
-    except Unknown as unknown:
+    except CannotJudge as unknown:
         raise CtxkitError(f"no diff can be laid over pack {trace.id}: {unknown}. Name another with --trace.") from None
     if not needs:
         raise CtxkitError(
@@ -276,7 +274,7 @@ def report_diff(past: Past, revisions: str, name: str | None) -> tuple[Trace, Re
     return trace, report
 
 
-def _range(past: Past, revisions: str) -> _Range:
+def _range(past: PastFiles, revisions: str) -> _Range:
     base, dots, tip = revisions.partition("..")
     commits = past.objects.commit_ids([base or "HEAD", tip or "HEAD"])
     if not all(commits):
@@ -284,7 +282,7 @@ def _range(past: Past, revisions: str) -> _Range:
     return _Range(commits[0], commits[1] if dots else "")
 
 
-def _last_within(past: Past, found: Contents, span: _Range) -> Trace:
+def _last_within(past: PastFiles, found: Contents, span: _Range) -> Trace:
     commits = {span.base, *past.objects.run("rev-list", f"{span.base}..{span.tip or 'HEAD'}").decode().split()}
     for trace in reversed(found.traces):
         if trace.tree.commit in commits - {span.tip}:
@@ -294,7 +292,7 @@ def _last_within(past: Past, found: Contents, span: _Range) -> Trace:
     raise UsageError("no traced pack was made at the commits that this diff starts from. Name one with --trace.")
 
 
-def _needs(past: Past, tree: Tree, span: _Range) -> Iterator[Need]:
+def _needs(past: PastFiles, tree: Tree, span: _Range) -> Iterator[Need]:
     committed = past.blobs(tree.commit) if tree.commit else {}
     inside = (path.removeprefix(tree.prefix) for path in committed if path.startswith(tree.prefix))
     for path in sorted({*inside, *tree.uncommitted}):
@@ -309,7 +307,7 @@ def _needs(past: Past, tree: Tree, span: _Range) -> Iterator[Need]:
                 yield Need(path, lines=change.fact.lines, need=change.fact.need)
 
 
-def _changed_to(past: Past, tree: Tree, path: str, span: _Range) -> list[str] | None:
+def _changed_to(past: PastFiles, tree: Tree, path: str, span: _Range) -> list[str] | None:
     """The file at the diff's end, or None if the diff deletes it or leaves it alone."""
     in_git = tree.prefix + path
     before = past.blobs(span.base).get(in_git)

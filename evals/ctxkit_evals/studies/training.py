@@ -1,4 +1,7 @@
-"""A conditional logit: weights under which each query's needed units get most of the softmax over its candidates."""
+"""Fit the ranker's weights to tasks, and validate them on tasks that were left out.
+
+The model is a conditional logit: each query's needed units should get most of the softmax over its candidates.
+"""
 
 import contextlib
 import itertools
@@ -8,7 +11,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
 import numpy as np
 from scipy.optimize import minimize
 
@@ -17,14 +19,14 @@ from ctxkit.pack.draft import OVERHEAD
 from ctxkit.rank.ranking import VERSION, Weights, calibrated, log_shares
 from ctxkit.rank.signals import PRIORS, signals_of
 from ctxkit.retrieve.candidates import Candidates
+from ctxkit_evals.experiments.results import write_json
 from ctxkit_evals.providers.product import CtxkitConfig, Lease
 from ctxkit_evals.records import Located, Region, Task
 from ctxkit_evals.tasks import locate
-from ctxkit_evals.tasks.corpora import Workspace
+from ctxkit_evals.tasks.corpora import CorpusFolders
 from ctxkit_evals.tasks.corpus_names import project_of
 from ctxkit_indexers.arrays import Floats, Ints, Progress
 from ctxkit_indexers.notices import warn
-from ctxkit_indexers.system import write_whole
 
 # Turn tasks into examples: each candidate's signals, and whether it was needed.
 
@@ -63,7 +65,7 @@ def collect(tasks: Sequence[Task], config: CtxkitConfig, progress: Progress) -> 
     """A written report gives a second example, of its first line alone: agents' queries are short."""
     corpora = {corpus: at for at, corpus in enumerate(dict.fromkeys(task.corpus for task in tasks))}
     ordered, done = sorted(tasks, key=lambda task: (project_of(task.corpus), corpora[task.corpus])), 0
-    with Workspace() as workspace, contextlib.closing(Lease(config)) as lease:
+    with CorpusFolders() as workspace, contextlib.closing(Lease(config)) as lease:
         for corpus, group in itertools.groupby(ordered, lambda task: task.corpus):
             lease.move_to(root := workspace.root_of(corpus))
             for message in lease.repo.index().warnings:
@@ -243,17 +245,13 @@ def reliability(folds: Sequence[Fold]) -> Iterator[tuple[float, float, int, floa
             yield low, high, int(band.sum()), float(chances[band].mean()), float(needed[band].mean())
 
 
-# Write weights, each fold's config and the validation tables.
-
-
-def write_weights(path: Path, model: Weights) -> None:
-    write_whole(path, msgspec.json.format(msgspec.json.encode(model)) + b"\n")
+# Write each fold's config and the validation tables.
 
 
 def write_fold(folder: Path, fold: Fold) -> None:
     """The weights, and a config that names them, for `CTXKIT_CONFIG`."""
     name = re.sub(r"[^\w-]+", "-", fold.name, flags=re.ASCII)
-    write_weights(folder / f"{name}.json", fold.model)
+    write_json(folder / f"{name}.json", fold.model)
     (folder / f"{name}.toml").write_text(f'version = 1\n\n[strategies.default]\nweights = "{name}.json"\n', "utf-8")
 
 

@@ -1,4 +1,4 @@
-"""How a corpus is named."""
+"""How a corpus is named, where a fetched one is kept, and the checksums that pin it."""
 
 import contextlib
 import os
@@ -28,7 +28,7 @@ _URL = re.compile(r"[a-z][a-z+]*://|[\w.@-]{2,}:")  # One letter before a colon 
 
 
 @dataclass(frozen=True, slots=True)
-class Corpus:
+class CorpusName:
     kind: str
     source: str
     """A package's name, a URL or a folder."""
@@ -43,21 +43,21 @@ class Corpus:
         separator = {"pypi": "==", "dir": ""}.get(self.kind, "@")
         return f"{self.kind}:{self.source}{separator}{self.version}"
 
-    def anchored(self, folder: Path) -> "Corpus":
+    def anchored(self, folder: Path) -> "CorpusName":
         """With a relative folder taken from `folder`."""
         if self.kind == "dir" or (self.kind == "git" and not is_url(self.source)):
             return replace(self, source=os.path.realpath(folder / os.path.expanduser(self.source)))
         return self
 
 
-def parse_corpus(name: str) -> Corpus:
+def parse_corpus(name: str) -> CorpusName:
     kind, _, rest = name.partition(":")
     if kind not in _FORMS or not (match := _FORMS[kind].fullmatch(rest)):
         raise UsageError(
             f"{name[:200]!r} is not a corpus. "
             "Write pypi:NAME==VERSION, npm:NAME@VERSION, git:URL_OR_FOLDER@FULL_COMMIT_ID or dir:FOLDER."
         )
-    return Corpus(kind, **match.groupdict(""))
+    return CorpusName(kind, **match.groupdict(""))
 
 
 def is_url(source: str) -> bool:

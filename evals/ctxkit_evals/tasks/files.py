@@ -1,7 +1,6 @@
-"""Task files: one JSON object a line."""
+"""Read and write task files: ctxkit's own, with one JSON object a line, and SWE-bench's."""
 
 import json
-import logging
 import os
 import posixpath
 import re
@@ -15,129 +14,12 @@ from msgspec import structs
 
 from ctxkit_evals.records import Fact, Task
 from ctxkit_evals.tasks.commits import is_plain_path, local_repository
-from ctxkit_evals.tasks.corpus_names import Corpus, checksums_for, parse_corpus
+from ctxkit_evals.tasks.corpus_names import CorpusName, checksums_for, parse_corpus
 from ctxkit_evals.tasks.diffs import changes_in
 from ctxkit_evals.tasks.mining import mine_manifest
 from ctxkit_indexers.errors import UsageError
+from ctxkit_indexers.notices import warn
 from ctxkit_indexers.phrases import suggest
-
-# Make tasks from SWE-bench's rows: the report asks, and the lines that the fix changed answer.
-
-_log = logging.getLogger(__name__)
-
-
-class Instance(msgspec.Struct, frozen=True):
-    instance_id: Annotated[str, msgspec.Meta(pattern=r"\S")]
-    base_commit: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{7,64}\\Z")]
-    problem_statement: Annotated[str, msgspec.Meta(pattern=r"\S")]
-    patch: Annotated[str, msgspec.Meta(pattern=r"(?m)^(diff |@@ )")]
-    repo: str = ""
-
-
-def tasks_of(instances: Sequence[tuple[str, Instance]], path: Path, clone: Path | None) -> list[tuple[str, Task]]:
-    """Those of the clone's project. A file holds many projects, and the others are left out with a warning."""
-    if clone is None:
-        raise UsageError(f"{path} is in SWE-bench's format, which holds no source. Name a clone of the project too.")
-    objects = local_repository(clone)
-    commits = objects.commit_ids([instance.base_commit for _, instance in instances])
-    projects = {instance.repo for (_, instance), commit in zip(instances, commits, strict=True) if commit}
-    if not projects:
-        raise UsageError(f"{clone} has none of the commits of {path}. Name a full clone of one of its projects.")
-    tasks = []
-    for (place, instance), commit in zip(instances, commits, strict=True):
-        if instance.repo not in projects:
-            continue
-        if not commit:
-            raise UsageError(f"{place}: {clone} has no commit {instance.base_commit}. Fetch it, or remove the row.")
-        try:
-            facts = tuple(dict.fromkeys(change.fact for change in changes_in(instance.patch.split("\n"))))
-        except UsageError as error:
-            raise UsageError(f"{place}: {error}") from None
-        for fact in facts:
-            if not is_plain_path(fact.path) or re.search(r"[\0\\\ud800-\udfff]", fact.path):
-                raise UsageError(f"{place}: its patch names {fact.path!r}, which a task cannot. Remove the row.")
-        if facts:
-            corpus = str(Corpus("git", objects.source, commit))
-            tasks.append((place, Task(instance.instance_id, corpus, instance.problem_statement, facts)))
-        else:
-            _log.warning("%s: left out, because its patch changes no existing line.", place)
-    if others := sum(instance.repo not in projects for _, instance in instances):
-        _log.warning("%s: left out %d of %d rows, which are not about %s.", path, others, len(instances), clone)
-    return tasks
-
-
-# Read the rows of a JSONL, JSON or Parquet file, each with the place that an error should name.
-
-_BETWEEN = re.compile(r"[\s,\ufeff\x1a]*")  # A byte order mark inside a file is where two were joined.
-
-
-def rows_of(path: Path, columns: tuple[str, ...]) -> Iterator[tuple[str, object]]:
-    """Of a Parquet file, only `columns` are read."""
-    try:
-        if not path.is_file():
-            raise UsageError(f"{path}: {'not a file' if path.exists() else 'no such file'}. Name a task file.")
-        data = path.read_bytes()
-    except OSError as error:
-        raise UsageError(f"{path}: cannot be read ({error.strerror}). Check its path and permissions.") from None
-    return _parquet_rows(path, columns) if data.startswith(b"PAR1") else _json_rows(path, _decoded(path, data))
-
-
-def _decoded(path: Path, data: bytes) -> str:
-    try:
-        return re.sub(r"(?<!\r)\r+\n|\r", "\n", data.decode(json.detect_encoding(data)))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{path}:{line}: not UTF-8. Save the file as UTF-8.") from None
-
-
-def _json_rows(path: Path, text: str) -> Iterator[tuple[str, object]]:
-    """Values one after another, or in one array."""
-    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
-    at, line, counted = _skip(text, 0), 1, 0
-    in_array = text.startswith("[", at)
-    at += in_array
-    while (at := _skip(text, at)) < len(text):
-        if in_array and text[at] == "]":
-            in_array, at = False, at + 1
-            continue
-        line, counted = line + text.count("\n", counted, at), at
-        try:
-            row, at = decoder.raw_decode(text, at)
-        except json.JSONDecodeError as error:
-            raise UsageError(
-                f"{path}:{line}: not valid JSON ({error.msg.removesuffix(' at')} at line {error.lineno}, "
-                f"column {error.colno}). Write one JSON object for each task."
-            ) from None
-        except (ValueError, RecursionError) as error:
-            raise UsageError(f"{path}:{line}: {error}. Correct the row.") from None
-        yield f"{path}:{line}", row
-    if in_array:
-        raise UsageError(f"{path}:{line}: the array is never closed. Check that the file is complete.")
-
-
-def _skip(text: str, at: int) -> int:
-    return match.end() if (match := _BETWEEN.match(text, at)) else at
-
-
-def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    row: dict[str, object] = {}
-    for key, value in pairs:
-        if row.setdefault(key, value) != value:
-            raise ValueError(f"{key!r} is given twice")
-    return row
-
-
-def _parquet_rows(path: Path, columns: tuple[str, ...]) -> Iterator[tuple[str, object]]:
-    import pyarrow
-    import pyarrow.parquet
-
-    try:
-        with pyarrow.parquet.ParquetFile(path) as file:
-            rows = file.read([name for name in file.schema_arrow.names if name in columns]).to_pylist()
-    except (pyarrow.ArrowException, OSError, ValueError, OverflowError):
-        raise UsageError(f"{path}: not a readable Parquet file. Check that it is complete.") from None
-    return ((f"{path}: row {number}", row) for number, row in enumerate(rows, 1))
-
 
 VERSION = 1
 
@@ -242,3 +124,119 @@ def _checked(fact: Fact) -> Fact:
     if path and ("\0" in path or not is_plain_path(path)):
         raise UsageError(f"the path {fact.path!r} is not inside the corpus. Write it relative to the corpus's top.")
     return structs.replace(fact, path=path, symbol=fact.symbol.strip())
+
+
+# Make tasks from SWE-bench's rows: the report asks, and the lines that the fix changed answer.
+
+
+class Instance(msgspec.Struct, frozen=True):
+    instance_id: Annotated[str, msgspec.Meta(pattern=r"\S")]
+    base_commit: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{7,64}\\Z")]
+    problem_statement: Annotated[str, msgspec.Meta(pattern=r"\S")]
+    patch: Annotated[str, msgspec.Meta(pattern=r"(?m)^(diff |@@ )")]
+    repo: str = ""
+
+
+def tasks_of(instances: Sequence[tuple[str, Instance]], path: Path, clone: Path | None) -> list[tuple[str, Task]]:
+    """Those of the clone's project. A file holds many projects, and the others are left out with a warning."""
+    if clone is None:
+        raise UsageError(f"{path} is in SWE-bench's format, which holds no source. Name a clone of the project too.")
+    objects = local_repository(clone)
+    commits = objects.commit_ids([instance.base_commit for _, instance in instances])
+    projects = {instance.repo for (_, instance), commit in zip(instances, commits, strict=True) if commit}
+    if not projects:
+        raise UsageError(f"{clone} has none of the commits of {path}. Name a full clone of one of its projects.")
+    tasks = []
+    for (place, instance), commit in zip(instances, commits, strict=True):
+        if instance.repo not in projects:
+            continue
+        if not commit:
+            raise UsageError(f"{place}: {clone} has no commit {instance.base_commit}. Fetch it, or remove the row.")
+        try:
+            facts = tuple(dict.fromkeys(change.fact for change in changes_in(instance.patch.split("\n"))))
+        except UsageError as error:
+            raise UsageError(f"{place}: {error}") from None
+        for fact in facts:
+            if not is_plain_path(fact.path) or re.search(r"[\0\\\ud800-\udfff]", fact.path):
+                raise UsageError(f"{place}: its patch names {fact.path!r}, which a task cannot. Remove the row.")
+        if facts:
+            corpus = str(CorpusName("git", objects.source, commit))
+            tasks.append((place, Task(instance.instance_id, corpus, instance.problem_statement, facts)))
+        else:
+            warn("files", f"{place}: left out, because its patch changes no existing line.")
+    if others := sum(instance.repo not in projects for _, instance in instances):
+        warn("files", f"{path}: left out {others} of {len(instances)} rows, which are not about {clone}.")
+    return tasks
+
+
+# Read the rows of a JSONL, JSON or Parquet file, each with the place that an error should name.
+
+_BETWEEN = re.compile(r"[\s,\ufeff\x1a]*")  # A byte order mark inside a file is where two were joined.
+
+
+def rows_of(path: Path, columns: tuple[str, ...]) -> Iterator[tuple[str, object]]:
+    """Of a Parquet file, only `columns` are read."""
+    try:
+        if not path.is_file():
+            raise UsageError(f"{path}: {'not a file' if path.exists() else 'no such file'}. Name a task file.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"{path}: cannot be read ({error.strerror}). Check its path and permissions.") from None
+    return _parquet_rows(path, columns) if data.startswith(b"PAR1") else _json_rows(path, _decoded(path, data))
+
+
+def _decoded(path: Path, data: bytes) -> str:
+    try:
+        return re.sub(r"(?<!\r)\r+\n|\r", "\n", data.decode(json.detect_encoding(data)))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path}:{line}: not UTF-8. Save the file as UTF-8.") from None
+
+
+def _json_rows(path: Path, text: str) -> Iterator[tuple[str, object]]:
+    """Values one after another, or in one array."""
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+    at, line, counted = _skip(text, 0), 1, 0
+    in_array = text.startswith("[", at)
+    at += in_array
+    while (at := _skip(text, at)) < len(text):
+        if in_array and text[at] == "]":
+            in_array, at = False, at + 1
+            continue
+        line, counted = line + text.count("\n", counted, at), at
+        try:
+            row, at = decoder.raw_decode(text, at)
+        except json.JSONDecodeError as error:
+            raise UsageError(
+                f"{path}:{line}: not valid JSON ({error.msg.removesuffix(' at')} at line {error.lineno}, "
+                f"column {error.colno}). Write one JSON object for each task."
+            ) from None
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"{path}:{line}: {error}. Correct the row.") from None
+        yield f"{path}:{line}", row
+    if in_array:
+        raise UsageError(f"{path}:{line}: the array is never closed. Check that the file is complete.")
+
+
+def _skip(text: str, at: int) -> int:
+    return match.end() if (match := _BETWEEN.match(text, at)) else at
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    row: dict[str, object] = {}
+    for key, value in pairs:
+        if row.setdefault(key, value) != value:
+            raise ValueError(f"{key!r} is given twice")
+    return row
+
+
+def _parquet_rows(path: Path, columns: tuple[str, ...]) -> Iterator[tuple[str, object]]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            rows = file.read([name for name in file.schema_arrow.names if name in columns]).to_pylist()
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError):
+        raise UsageError(f"{path}: not a readable Parquet file. Check that it is complete.") from None
+    return ((f"{path}: row {number}", row) for number, row in enumerate(rows, 1))

@@ -19,15 +19,18 @@ class _Absent(Exception):
 
 def locate(task: Task, root: Path) -> list[Located]:
     """One for each fact, in order. One that is not in the corpus has no choices, and says why."""
-    return [_locate(fact, root) for fact in task.facts]
+    return [_locate(fact, _texts(root, fact.path)) for fact in task.facts]
 
 
-def _locate(fact: Fact, root: Path) -> Located:
+def locate_in_text(fact: Fact, text: str) -> Located:
+    """For a fact's file that is not on disk, such as an earlier version."""
+    return _locate(fact, [(fact.path, text)])
+
+
+def _locate(fact: Fact, texts: Iterable[tuple[str, str]]) -> Located:
+    find = _by_lines if fact.lines else _by_symbol if fact.symbol else _by_text
     try:
-        if fact.lines:
-            return Located(fact, tuple(_by_lines(fact, _read(root, fact.path))))
-        find = _by_symbol if fact.symbol else _by_text
-        choices = tuple(choice for path, text in _texts(root, fact.path) for choice in find(fact, path, text))
+        choices = tuple(choice for path, text in texts for choice in find(fact, path, text))
         if not choices:
             lacking = f"definition of {fact.symbol}" if fact.symbol else f"text {fact.text[:60]!r}"
             raise _Absent(f"{fact.path or 'the corpus'} has no {lacking}")
@@ -71,14 +74,14 @@ def _files(folder: Path, prefix: str) -> Iterator[str]:
             yield from _files(entry, f"{prefix}{entry.name}/")
 
 
-def _by_lines(fact: Fact, text: str) -> Choices:
+def _by_lines(fact: Fact, path: str, text: str) -> Choices:
     last = len(lines_of(text))
     present = sorted({line for line in fact.lines if 1 <= line <= last})
     if not present or (fact.need == "all" and len(present) < len(set(fact.lines))):
-        raise _Absent(f"{fact.path} has {last} lines, so no line {max(set(fact.lines) - set(present))}")
+        raise _Absent(f"{path} has {last} lines, so no line {max(set(fact.lines) - set(present))}")
     if fact.need == "any":
-        return [_regions(fact.path, [line], fact.form) for line in present]
-    return [_regions(fact.path, present, fact.form)]
+        return [_regions(path, [line], fact.form) for line in present]
+    return [_regions(path, present, fact.form)]
 
 
 def _by_text(fact: Fact, path: str, text: str) -> Choices:

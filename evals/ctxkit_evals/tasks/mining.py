@@ -12,109 +12,13 @@ from msgspec import Meta, Struct
 from ctxkit.config.toml_file import convert, read_toml
 from ctxkit_evals.records import Task
 from ctxkit_evals.tasks.commits import Objects, deepen, open_repository
-from ctxkit_evals.tasks.corpus_names import Corpus, is_url, last_name
+from ctxkit_evals.tasks.corpus_names import CorpusName, is_url, last_name
 from ctxkit_evals.tasks.diffs import Change, changes_in
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.languages.registry import language_of
 from ctxkit_indexers.phrases import show
 from ctxkit_indexers.source.records import Role
 from ctxkit_indexers.source.roles import role_of
-
-# Turn a commit message into a query, if it asks for anything.
-
-_TRAILER = re.compile(
-    r"(?:[\w-]+-(?:by|to|id|on|url|revid)|cc|refs?|pr|differential revision|release[- _]notes)\s*[:=].*"
-    r"|\(cherry[- ]picked from .*|[-=_*]{3,}",
-    re.IGNORECASE,
-)
-_REFERENCE = re.compile(r"(?:(?<![\w.-])[\w.-]+/[\w.-]+)?#\d+|\bgh-\d+|https?://\S+", re.IGNORECASE)
-_POINTER = re.compile(
-    r"fix(?:e[sd])?|close[sd]?|resolve[sd]?|refs?|see|also|related|to|for|issue|pr|and", re.IGNORECASE
-)
-_NOISE = re.compile(
-    r"(?<! ) *(?:\((?:#\d+[, ]*)+\)|\[(?:ci skip|skip ci|(?:pr |issue )?#\d+)\])|<!--[^<]*?-->", re.IGNORECASE
-)
-_LABEL = re.compile(r"(?:fix|feat|refactor|perf|chore)(?:\(([^)]{0,200})\))?!?:", re.IGNORECASE)
-_CHORE = re.compile(
-    r"^\W*(?:merge (?:branch|pull|remote|tag|commit|pr|in|from|master|main)|revert|bump|fixup!|squash!|wip\b"
-    r"|(?:docs?|style|tests?|ci|build|deps|lint|release)(?:\([^)]*\))?!?:|chore\((?:deps|release|lint|ci|docs)"
-    r"|(?:prepare|prep)\b.*\b(?:release|version|development|v?\d+\.\d)|(?:released?|version) v?\d|v?\d+\.\d+\S*$"
-    r"|up(?:date|grade)\w* (?:to \S+|\S+ to|\S+ \S+ to) v?\d+\.\d"
-    r"|(?:re-?)?format(?:ted)? (?:the |all )?(?:code|source|files|with)|document(?:ed)?\b)"
-    r"|\b(?:typos?|spelling|misspell\w*|grammar|wording|reformat\w*|code ?style|coding (?:style|standards?)|cs fix\w*"
-    r"|(?:fix(?:e[sd])?|apply|code|run) (?:formatting|whitespace|indentation|style|cs)$|trailing whitespace$"
-    r"|lint(?:s|er|ers|ing)?|clippy|rustfmt|gofmt|gofumpt|cargo fmt|prettier|clang-format|clang-tidy|rubocop|spotless"
-    r"|eslint|golangci\w*|flake8|pyupgrade|ruff|swiftformat|ktlint|pre-commit|copyright|license headers?"
-    r"|javadocs?|docstrings?|godoc|phpdoc|docblocks?|(?:bump|update)\w* (?:the )?version|version bump"
-    r"|(?:review|pr) (?:comments?|feedback)|code review|apply suggestions?|(?:compiler|compile|build) warnings?"
-    r"|(?:suppress|silence)\w* (?:\w+ ){0,3}warnings)\b",
-    re.IGNORECASE,
-)
-_EMPTY_WORD = re.compile(
-    r"an?|the|to|of|in|on|for|and|or|with|from|is|it|be|as|at|by|this|that|some|more|few|up|not|no|minor|small|little"
-    r"|fix(?:e[sd])?|updat(?:e[sd]?|ing)|chang(?:e[sd]?|ing)|add(?:ed|s)?|remov(?:e[sd]?|ing)|use[sd]?|make|improve\w*"
-    r"|clean\w*|refactor\w*|tweak\w*|simplif\w+|tidy|polish|misc|stuff|things?|code|bugs?|issues?|tests?|build|docs?"
-    r"|comments?|warnings?|unused|unnecessary|redundant|dead|missing|better|again|now|various|apply|close[sd]?|nits?"
-)
-_FEWEST_WORDS = 3
-
-
-def query_of(message: str) -> str:
-    """Without trailers and bare references. Empty for a chore, or where too little is said to search with."""
-    subject, *body = _NOISE.sub("", message).strip().splitlines() or [""]
-    body = [line.rstrip() for line in body if not _is_trailer(line.strip())]
-    body = [line for line in body if line.removeprefix("* ") != subject]  # A squash repeats its subject.
-    query = re.sub(r"\n{3,}", "\n\n", "\n".join([subject.strip(), *body])).strip()
-    return query if not _CHORE.search(subject) and _telling_words(query) >= _FEWEST_WORDS else ""
-
-
-def _is_trailer(line: str) -> bool:
-    rest, references = _REFERENCE.subn("", line)
-    return bool(_TRAILER.fullmatch(line) or (references and all(map(_POINTER.fullmatch, re.findall(r"\w+", rest)))))
-
-
-def _telling_words(query: str) -> int:
-    text = re.sub(r"https?://\S+|(?<!\S)(?:[\w.-]+/)+[\w.-]+\.\w+", "", _LABEL.sub(r"\1 ", query))
-    # A humped name counts by its parts, and a script without spaces by pairs of characters.
-    words = re.findall(r"[\u3040-\u9fff]{2}|[^\W\d_]{2,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
-    return len({word for word in words if not _EMPTY_WORD.fullmatch(word)})
-
-
-# Tell changes to what a program does from changes to how it looks.
-
-_NOT_CODE = re.compile(
-    r".*(?:[.-]lock(?:\.\w+|b|file)?|\.sum|\.resolved|\.min\.\w+|\.map|\.api|[a-z]\.\d(?:\.\w+)?)", re.IGNORECASE
-)
-_HASH_COMMENTS = frozenset({"python", "ruby", "shell", "perl", "r", "elixir", "julia"})
-_HASH_COMMENT = re.compile(r"#(?!!)")
-_SLASH_COMMENT = re.compile(r"//|/\*(?!.*\*/.)|\*(?:\s|/|$)")
-_SETS_VERSION = re.compile(r"""version\w{0,40}(?::[&\w]{1,40})?(?:[:=]\[?\(?"?|")v?\d""", re.IGNORECASE)
-_VERSION = re.compile(r"\d+(?:\.\d+)+[\w.+-]*|\d+")
-
-
-def is_code(path: str) -> bool:
-    """False for lock files, manual pages and build products, which the path's role does not tell from source."""
-    return not _NOT_CODE.fullmatch(path)
-
-
-def is_cosmetic(change: Change) -> bool:
-    """Whether only comments, spacing, quote marks, trailing commas or a version number differ."""
-    language = language_of(change.path.rpartition("/")[2], "")
-    old, new = _essence(change.removed.values(), language), _essence(change.added, language)
-    return old == new or (len(change.added) <= 3 and _is_version_bump(old, new))
-
-
-def _essence(lines: Iterable[str], language: str) -> str:
-    if language not in ("markdown", "rst"):
-        comment = _HASH_COMMENT if language in _HASH_COMMENTS else _SLASH_COMMENT
-        lines = (line for line in lines if not comment.match(line))
-    text = "".join("".join(lines).split()).replace("'", '"')
-    return re.sub(r"[,;](?=[)\]}]|$)", "", text)
-
-
-def _is_version_bump(old: str, new: str) -> bool:
-    return bool(_SETS_VERSION.search(old)) and _VERSION.sub("", old) == _VERSION.sub("", new)
-
 
 # Past any of these a commit is a sweep, whose message cannot say where all its changes are.
 _MOST_FILES = 20
@@ -215,7 +119,7 @@ def _task_of(commit: _Commit, source: str, roles: set[Role]) -> Task | None:
         return None
     return Task(
         id=f"{last_name(source)}-{commit.id[:12]}",
-        corpus=str(Corpus("git", source, commit.parent)),
+        corpus=str(CorpusName("git", source, commit.parent)),
         query=query,
         facts=facts,
         tags=("gives-away",) if any(_gives_away(query, change) for change in changes) else (),
@@ -239,7 +143,7 @@ def _gives_away(query: str, change: Change) -> bool:
 # A manifest of histories to mine. Commit messages are their authors' words, so a data set holds only this recipe.
 
 
-class _History(Struct, forbid_unknown_fields=True):
+class _MinedHistory(Struct, forbid_unknown_fields=True):
     url: Annotated[str, Meta(min_length=1)]
     commit: Annotated[str, Meta(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})\Z")]
     count: Annotated[int, Meta(ge=1)]
@@ -247,7 +151,7 @@ class _History(Struct, forbid_unknown_fields=True):
 
 class _Manifest(Struct, forbid_unknown_fields=True):
     version: Literal[1]
-    history: list[_History]
+    history: list[_MinedHistory]
 
 
 def mine_manifest(path: Path) -> list[Task]:
@@ -255,9 +159,105 @@ def mine_manifest(path: Path) -> list[Task]:
     for history in convert(read_toml(path), _Manifest, str(path)).history:
         if not history.url.isprintable():
             raise UsageError(f"{path}: {show(history.url)} holds a control character. Write paths with /.")
-        source = Corpus("git", history.url).anchored(path.parent).source
+        source = CorpusName("git", history.url).anchored(path.parent).source
         mined = mine(source, history.count, revision=history.commit)
         if len(mined) < history.count:
             raise UsageError(f"{path}: {history.url} gives {len(mined)} tasks, not {history.count}. Lower its count.")
         tasks |= {task.id: task for task in mined}
     return list(tasks.values())
+
+
+# Turn a commit message into a query, if it asks for anything.
+
+_TRAILER = re.compile(
+    r"(?:[\w-]+-(?:by|to|id|on|url|revid)|cc|refs?|pr|differential revision|release[- _]notes)\s*[:=].*"
+    r"|\(cherry[- ]picked from .*|[-=_*]{3,}",
+    re.IGNORECASE,
+)
+_REFERENCE = re.compile(r"(?:(?<![\w.-])[\w.-]+/[\w.-]+)?#\d+|\bgh-\d+|https?://\S+", re.IGNORECASE)
+_POINTER = re.compile(
+    r"fix(?:e[sd])?|close[sd]?|resolve[sd]?|refs?|see|also|related|to|for|issue|pr|and", re.IGNORECASE
+)
+_NOISE = re.compile(
+    r"(?<! ) *(?:\((?:#\d+[, ]*)+\)|\[(?:ci skip|skip ci|(?:pr |issue )?#\d+)\])|<!--[^<]*?-->", re.IGNORECASE
+)
+_LABEL = re.compile(r"(?:fix|feat|refactor|perf|chore)(?:\(([^)]{0,200})\))?!?:", re.IGNORECASE)
+_CHORE = re.compile(
+    r"^\W*(?:merge (?:branch|pull|remote|tag|commit|pr|in|from|master|main)|revert|bump|fixup!|squash!|wip\b"
+    r"|(?:docs?|style|tests?|ci|build|deps|lint|release)(?:\([^)]*\))?!?:|chore\((?:deps|release|lint|ci|docs)"
+    r"|(?:prepare|prep)\b.*\b(?:release|version|development|v?\d+\.\d)|(?:released?|version) v?\d|v?\d+\.\d+\S*$"
+    r"|up(?:date|grade)\w* (?:to \S+|\S+ to|\S+ \S+ to) v?\d+\.\d"
+    r"|(?:re-?)?format(?:ted)? (?:the |all )?(?:code|source|files|with)|document(?:ed)?\b)"
+    r"|\b(?:typos?|spelling|misspell\w*|grammar|wording|reformat\w*|code ?style|coding (?:style|standards?)|cs fix\w*"
+    r"|(?:fix(?:e[sd])?|apply|code|run) (?:formatting|whitespace|indentation|style|cs)$|trailing whitespace$"
+    r"|lint(?:s|er|ers|ing)?|clippy|rustfmt|gofmt|gofumpt|cargo fmt|prettier|clang-format|clang-tidy|rubocop|spotless"
+    r"|eslint|golangci\w*|flake8|pyupgrade|ruff|swiftformat|ktlint|pre-commit|copyright|license headers?"
+    r"|javadocs?|docstrings?|godoc|phpdoc|docblocks?|(?:bump|update)\w* (?:the )?version|version bump"
+    r"|(?:review|pr) (?:comments?|feedback)|code review|apply suggestions?|(?:compiler|compile|build) warnings?"
+    r"|(?:suppress|silence)\w* (?:\w+ ){0,3}warnings)\b",
+    re.IGNORECASE,
+)
+_STOP_WORD = re.compile(
+    r"an?|the|to|of|in|on|for|and|or|with|from|is|it|be|as|at|by|this|that|some|more|few|up|not|no|minor|small|little"
+    r"|fix(?:e[sd])?|updat(?:e[sd]?|ing)|chang(?:e[sd]?|ing)|add(?:ed|s)?|remov(?:e[sd]?|ing)|use[sd]?|make|improve\w*"
+    r"|clean\w*|refactor\w*|tweak\w*|simplif\w+|tidy|polish|misc|stuff|things?|code|bugs?|issues?|tests?|build|docs?"
+    r"|comments?|warnings?|unused|unnecessary|redundant|dead|missing|better|again|now|various|apply|close[sd]?|nits?"
+)
+_FEWEST_WORDS = 3
+
+
+def query_of(message: str) -> str:
+    """Without trailers and bare references. Empty for a chore, or where too little is said to search with."""
+    subject, *body = _NOISE.sub("", message).strip().splitlines() or [""]
+    body = [line.rstrip() for line in body if not _is_trailer(line.strip())]
+    body = [line for line in body if line.removeprefix("* ") != subject]  # A squash repeats its subject.
+    query = re.sub(r"\n{3,}", "\n\n", "\n".join([subject.strip(), *body])).strip()
+    return query if not _CHORE.search(subject) and _count_keywords(query) >= _FEWEST_WORDS else ""
+
+
+def _is_trailer(line: str) -> bool:
+    rest, references = _REFERENCE.subn("", line)
+    return bool(_TRAILER.fullmatch(line) or (references and all(map(_POINTER.fullmatch, re.findall(r"\w+", rest)))))
+
+
+def _count_keywords(query: str) -> int:
+    text = re.sub(r"https?://\S+|(?<!\S)(?:[\w.-]+/)+[\w.-]+\.\w+", "", _LABEL.sub(r"\1 ", query))
+    # A humped name counts by its parts, and a script without spaces by pairs of characters.
+    words = re.findall(r"[\u3040-\u9fff]{2}|[^\W\d_]{2,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
+    return len({word for word in words if not _STOP_WORD.fullmatch(word)})
+
+
+# Tell changes to what a program does from changes to how it looks.
+
+_NOT_CODE = re.compile(
+    r".*(?:[.-]lock(?:\.\w+|b|file)?|\.sum|\.resolved|\.min\.\w+|\.map|\.api|[a-z]\.\d(?:\.\w+)?)", re.IGNORECASE
+)
+_HASH_COMMENTS = frozenset({"python", "ruby", "shell", "perl", "r", "elixir", "julia"})
+_HASH_COMMENT = re.compile(r"#(?!!)")
+_SLASH_COMMENT = re.compile(r"//|/\*(?!.*\*/.)|\*(?:\s|/|$)")
+_SETS_VERSION = re.compile(r"""version\w{0,40}(?::[&\w]{1,40})?(?:[:=]\[?\(?"?|")v?\d""", re.IGNORECASE)
+_VERSION = re.compile(r"\d+(?:\.\d+)+[\w.+-]*|\d+")
+
+
+def is_code(path: str) -> bool:
+    """False for lock files, manual pages and build products, which the path's role does not tell from source."""
+    return not _NOT_CODE.fullmatch(path)
+
+
+def is_cosmetic(change: Change) -> bool:
+    """Whether only comments, spacing, quote marks, trailing commas or a version number differ."""
+    language = language_of(change.path.rpartition("/")[2], "")
+    old, new = _essence(change.removed.values(), language), _essence(change.added, language)
+    return old == new or (len(change.added) <= 3 and _is_version_bump(old, new))
+
+
+def _essence(lines: Iterable[str], language: str) -> str:
+    if language not in ("markdown", "rst"):
+        comment = _HASH_COMMENT if language in _HASH_COMMENTS else _SLASH_COMMENT
+        lines = (line for line in lines if not comment.match(line))
+    text = "".join("".join(lines).split()).replace("'", '"')
+    return re.sub(r"[,;](?=[)\]}]|$)", "", text)
+
+
+def _is_version_bump(old: str, new: str) -> bool:
+    return bool(_SETS_VERSION.search(old)) and _VERSION.sub("", old) == _VERSION.sub("", new)

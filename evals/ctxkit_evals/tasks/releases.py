@@ -15,7 +15,7 @@ from typing import IO
 from filelock import FileLock
 
 from ctxkit_evals.tasks.commits import is_plain_path
-from ctxkit_evals.tasks.corpus_names import Corpus, folder_name, home_for
+from ctxkit_evals.tasks.corpus_names import CorpusName, folder_name, home_for
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.system import find_program, move
 
@@ -24,7 +24,7 @@ _MOST_FILES = 200_000
 _TIMEOUT_S = 120
 
 
-def release_root(corpus: Corpus) -> Path:
+def release_root(corpus: CorpusName) -> Path:
     home = home_for("releases-1", folder_name(corpus.name))
     with FileLock(home / "lock"):
         # A tree is named by its archive's checksum, so one that was fetched unchecked never passes for a checked one.
@@ -78,7 +78,7 @@ def _plain_files(archive: Path) -> Iterator[tuple[str, int, IO[bytes]]]:
                 yield member.name, member.size, content
 
 
-def _from_pypi(corpus: Corpus, folder: Path) -> Path:
+def _from_pypi(corpus: CorpusName, folder: Path) -> Path:
     try:
         import pypi_simple
     except ImportError:
@@ -102,7 +102,7 @@ def _from_pypi(corpus: Corpus, folder: Path) -> Path:
         raise _unreachable(corpus, type(error).__name__) from error
 
 
-def _from_npm(corpus: Corpus, folder: Path) -> Path:
+def _from_npm(corpus: CorpusName, folder: Path) -> Path:
     if not (npm := find_program("npm", script=True)):
         raise CtxkitError(f"{corpus.name}: npm is not installed. Install it to fetch npm: corpora.")
     command = [npm, "pack", "--loglevel=error", "--ignore-scripts", f"{corpus.source}@{corpus.version}"]
@@ -112,7 +112,7 @@ def _from_npm(corpus: Corpus, folder: Path) -> Path:
     return archive
 
 
-def _unreachable(corpus: Corpus, cause: str) -> CtxkitError:
+def _unreachable(corpus: CorpusName, cause: str) -> CtxkitError:
     return CtxkitError(
         f"{corpus.name} could not be fetched ({cause}). Check its name and the network, "
         f"or unpack it as {folder_name(corpus.name)} in a folder that CTXKIT_CORPORA names."

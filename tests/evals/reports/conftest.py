@@ -1,7 +1,7 @@
 import pytest
 
 from ctxkit_evals.experiments.results import VERSION, Recorder, Results
-from ctxkit_evals.records import Fact, Row, RunInfo, Shown, Task
+from ctxkit_evals.records import Fact, Row, RunInfo, ShownPack, Task
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def record(tmp_path_factory):
                     if mark != " ":
                         row = _row(tasks[at], at, provider, budget, mark == "+", text)
                         pack = f"{text}\nshared\r\n\n{provider} at {budget} for {at}\nshared\r\né漢🙂\n"
-                        recorder.add(row, Shown(pack, (f"{text}a.py:1: {row.cause or 'shown'}",)))
+                        recorder.add(row, ShownPack(pack, (f"{text}a.py:1: {row.cause or 'shown'}",)))
         return Results(folder)
 
     return record

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from ctxkit_evals.cli.run import mine as mine_command
 from ctxkit_evals.records import Fact
 from ctxkit_evals.tasks import load_tasks, locate, mine
-from ctxkit_evals.tasks.corpora import Workspace
+from ctxkit_evals.tasks.corpora import CorpusFolders
 from ctxkit_evals.tasks.mining import query_of
 from ctxkit_indexers.errors import CtxkitError
 from history import History
@@ -52,7 +52,7 @@ def test_an_insertion_needs_either_neighbour_that_is_not_blank(history, after, l
     history.commit(ASK, {"cart.py": after})
     [task] = mine(history.folder)
     assert task.facts == (Fact("cart.py", lines, "any"),)
-    with Workspace() as workspace:
+    with CorpusFolders() as workspace:
         assert len(locate(task, workspace.root_of(task.corpus))[0].choices) == len(lines)
 
 
@@ -142,7 +142,7 @@ def test_a_manifest_mines_its_pinned_history_however_much_must_be_fetched(histor
     manifest.write_text(entry + "count = 2\n")
     tasks = load_tasks(manifest)
     assert [task.query for task in tasks] == [f"{ASK}, step 2", f"{ASK}, step 1"]
-    with Workspace() as workspace:
+    with CorpusFolders() as workspace:
         assert "- 0" in (workspace.root_of(tasks[1].corpus) / "cart.py").read_text()
     manifest.write_text(entry + "count = 4\n")
     with pytest.raises(CtxkitError, match="gives 3 tasks, not 4"):

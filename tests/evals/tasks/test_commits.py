@@ -6,7 +6,7 @@ import pytest
 
 import ctxkit
 from ctxkit_evals.tasks import mine
-from ctxkit_evals.tasks.corpora import Workspace
+from ctxkit_evals.tasks.corpora import CorpusFolders
 from ctxkit_evals.tasks.corpus_names import project_of
 from ctxkit_indexers.errors import UsageError
 from history import History, files_in
@@ -33,7 +33,7 @@ def test_nothing_later_than_the_parent_reaches_a_provider(history, tmp_path, mon
         with ctxkit.open(root) as repo:
             return repo.pack("total hindsight", budget=2000).text
 
-    with Workspace() as workspace:
+    with CorpusFolders() as workspace:
         root = workspace.root_of(history.later)
         assert "hindsight" in pack(root)
         (root / ".tags").mkdir()
@@ -45,17 +45,17 @@ def test_nothing_later_than_the_parent_reaches_a_provider(history, tmp_path, mon
 
 
 def test_a_later_run_reuses_the_folder_and_rewrites_only_what_differs(history):
-    with Workspace() as workspace:
+    with CorpusFolders() as workspace:
         root = workspace.root_of(history.first)
     before = (root / "same.py").stat()
-    with Workspace() as workspace:
+    with CorpusFolders() as workspace:
         assert workspace.root_of(history.later) == root
     assert (root / "same.py").stat().st_ctime_ns == before.st_ctime_ns
     assert (root / "tax").read_text() == "hindsight\n"
 
 
 def test_workers_do_not_share_a_folder(history):
-    with Workspace() as one, Workspace() as other:
+    with CorpusFolders() as one, CorpusFolders() as other:
         first, later = one.root_of(history.first), other.root_of(history.later)
         assert (first / "cart.py").read_text() == FIRST["cart.py"]
         assert (later / "cart.py").read_text() == LATER["cart.py"]
@@ -64,20 +64,20 @@ def test_workers_do_not_share_a_folder(history):
 def test_the_users_clone_is_not_touched(history):
     (history.folder / "cart.py").write_text("unsaved work\n")
     before = files_in(history.folder)
-    with Workspace() as workspace:
+    with CorpusFolders() as workspace:
         workspace.root_of(mine(history.folder)[0].corpus)
     assert files_in(history.folder) == before
 
 
 def test_a_link_does_not_lead_out_of_the_commit(history):
     os.symlink(history.folder / "cart.py", history.folder / "link.py")
-    with Workspace() as workspace:
+    with CorpusFolders() as workspace:
         root = workspace.root_of(f"git:{history.folder}@{history.commit('Link', {})}")
     assert set(files_in(root)) == {"cart.py", "same.py", "tax"}
 
 
 def test_an_unknown_commit_is_named(history):
-    with Workspace() as workspace, pytest.raises(UsageError, match="has no commit fff"):
+    with CorpusFolders() as workspace, pytest.raises(UsageError, match="has no commit fff"):
         workspace.root_of(f"git:{history.folder}@{'f' * 40}")
 
 

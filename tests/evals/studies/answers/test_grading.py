@@ -1,9 +1,9 @@
 import pytest
 
-from ctxkit_evals.studies.answers import Place, locates, states
+from ctxkit_evals.studies.answers import FactPlace, locates, states
 
-REFUND = Place("shop/payments.py", 29, 33, frozenset({"refund"}))
-LIMIT = Place("shop/accounts.py", 8, 8, frozenset({"LOCK_AFTER"}))
+REFUND = FactPlace("shop/payments.py", 29, 33, frozenset({"refund"}))
+LIMIT = FactPlace("shop/accounts.py", 8, 8, frozenset({"LOCK_AFTER"}))
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import pytest
 
 from ctxkit.cli.program import main
 from ctxkit_evals.studies import replay as playing
-from ctxkit_evals.studies.replay import Meter, NewestTurns, parts_of
-from ctxkit_evals.studies.replay_runs import commit_jobs, file_jobs, scratch_copy, script_run, telling_lines
+from ctxkit_evals.studies.replay import NewestTurns, RequestMeter, parts_of
+from ctxkit_evals.studies.replay_runs import commit_jobs, file_jobs, scratch_copy, script_run, unique_lines
 from samples import PROJECT, SHOP, write_files
 
 
@@ -27,7 +27,7 @@ def test_the_documented_command_compares_every_strategy_and_leaves_the_repositor
 
 def test_a_seed_fixes_the_run_and_only_a_tool_shows_a_fact_before_its_use():
     with scratch_copy(SHOP) as scratch:
-        homes = telling_lines(scratch.sources)
+        homes = unique_lines(scratch.sources)
         run, again, other = (script_run(scratch, file_jobs(homes), homes, seed, 50) for seed in (1, 1, 2))
     assert run == again != other
     assert {turn.tool for turn in run} >= {"read", "grep", "pack", "edit"}
@@ -51,7 +51,7 @@ def test_a_window_that_loses_pins_hides_outputs_or_overflows_is_caught(monkeypat
 
     monkeypatch.setattr(playing, "window_for", window_for)
     with scratch_copy(SHOP) as scratch:
-        homes = telling_lines(scratch.sources)
+        homes = unique_lines(scratch.sources)
         run = script_run(scratch, file_jobs(homes), homes, 0, 30)
         hides, hoards = (list(playing.play(run, name, 9000, scratch, len)) for name in ("hides", "hoards"))
     assert not any(each.pins_kept or each.fact_kept for each in hides) and not hides[1].sound
@@ -62,7 +62,7 @@ def test_only_an_unchanged_prefix_of_some_length_is_cached():
     def cached(*texts):
         return meter.cached(parts_of({"messages": [{"role": "user", "content": text} for text in texts]}))
 
-    meter = Meter(len)
+    meter = RequestMeter(len)
     assert cached("a" * 2044) == 0
     assert cached("a" * 2044, "b" * 500) == 2048
     assert cached("a" * 1300 + "!", "b" * 500) == 1280
@@ -74,7 +74,7 @@ def test_a_request_is_a_commit_subject_and_needs_the_lines_that_survive(tmp_path
     write_files(tmp_path, {"a.py": "\n".join(lines)})
     for command in ("init -q", "add .", "commit -qm Count"):
         subprocess.run(["git", *command.split()], cwd=tmp_path, check=True)
-    (job,) = commit_jobs(tmp_path, telling_lines({"a.py": "\n".join(lines[:2])}))
+    (job,) = commit_jobs(tmp_path, unique_lines({"a.py": "\n".join(lines[:2])}))
     assert '"Count"' in job.request and job.lines == tuple(lines[:2])
 
 

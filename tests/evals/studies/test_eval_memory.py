@@ -8,7 +8,7 @@ from ctxkit import CtxkitError
 from ctxkit_evals.cli import evaluate
 from ctxkit_evals.studies import conversations
 from ctxkit_evals.studies.conversations import load_conversations
-from ctxkit_evals.studies.memory import Outcome, summarise
+from ctxkit_evals.studies.memory import QuestionRecall, summarise
 
 SESSIONS = {
     "session_10_date_time": "9:05 am on 2 June, 2023",
@@ -120,7 +120,7 @@ def test_the_command_refuses_what_it_cannot_measure(written):
 
 def test_the_paired_test_counts_only_questions_on_which_two_methods_differ():
     def outcome(name, default, bm25):
-        return Outcome(name, "", frozenset("ab"), {"default": default, "bm25": bm25, "vectors": default})
+        return QuestionRecall(name, "", frozenset("ab"), {"default": default, "bm25": bm25, "vectors": default})
 
     outcomes = [outcome("x", "ab", "a")] * 6 + [outcome("y", "", "")] * 6
     summary = summarise([], outcomes, [2], "model")

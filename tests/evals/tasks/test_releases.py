@@ -11,7 +11,7 @@ from http.server import SimpleHTTPRequestHandler
 import pytest
 
 from ctxkit_evals.tasks import releases
-from ctxkit_evals.tasks.corpora import Workspace
+from ctxkit_evals.tasks.corpora import CorpusFolders
 from ctxkit_indexers.errors import CtxkitError
 from history import History, files_in
 from loopback import running
@@ -63,10 +63,10 @@ def archive(url, tmp_path, monkeypatch):
 )
 def test_a_release_is_fetched_once(archive, name):
     corpus = f"{name}#sha256={hashlib.sha256(archive.read_bytes()).hexdigest()}"
-    root = Workspace().root_of(corpus)
+    root = CorpusFolders().root_of(corpus)
     assert files_in(root) == FILES
     archive.unlink()
-    assert Workspace().root_of(corpus) == root
+    assert CorpusFolders().root_of(corpus) == root
 
 
 def test_corpora_that_no_run_has_used_for_a_month_go(archive, tmp_path):
@@ -77,7 +77,7 @@ def test_corpora_that_no_run_has_used_for_a_month_go(archive, tmp_path):
     def kept_after_a_month_and(*corpora):
         for home in tmp_path.glob("cache/corpora/*/*"):
             os.utime(home, (0, home.stat().st_mtime - 31 * 24 * 3600))
-        with Workspace() as workspace:
+        with CorpusFolders() as workspace:
             assert all(files_in(workspace.root_of(corpus)) for corpus in corpora)
         return {home.parent.name for home in tmp_path.glob("cache/corpora/*/*") if home.is_dir()}
 
@@ -88,9 +88,9 @@ def test_corpora_that_no_run_has_used_for_a_month_go(archive, tmp_path):
 
 
 def test_a_wrong_checksum_is_refused_even_after_an_unchecked_fetch(archive):
-    Workspace().root_of("pypi:shop==1.0.0")
+    CorpusFolders().root_of("pypi:shop==1.0.0")
     with pytest.raises(CtxkitError, match="SHA-256"):
-        Workspace().root_of(f"pypi:shop==1.0.0#sha256={'0' * 64}")
+        CorpusFolders().root_of(f"pypi:shop==1.0.0#sha256={'0' * 64}")
 
 
 @pytest.mark.parametrize(
@@ -98,13 +98,13 @@ def test_a_wrong_checksum_is_refused_even_after_an_unchecked_fetch(archive):
 )
 def test_an_unknown_release_is_one_clear_error(archive, corpus, complaint):
     with pytest.raises(CtxkitError, match=complaint):
-        Workspace().root_of(corpus)
+        CorpusFolders().root_of(corpus)
 
 
 def test_corpora_that_are_already_unpacked_are_used(archive, tmp_path, monkeypatch):
     (tmp_path / "pypi-shop-2.1").mkdir()
     monkeypatch.setenv("CTXKIT_CORPORA", str(tmp_path))
-    assert Workspace().root_of("pypi:shop==2.1") == tmp_path / "pypi-shop-2.1"
+    assert CorpusFolders().root_of("pypi:shop==2.1") == tmp_path / "pypi-shop-2.1"
 
 
 def test_an_archive_writes_only_plain_files_inside_its_folder(tmp_path, monkeypatch):
