@@ -24,11 +24,10 @@ def query_from(argument: str) -> str:
     if argument != "-":
         return argument
     from ctxkit.retrieve.query import MOST_CHARACTERS
-    from ctxkit_indexers.source.read import decode
+    from ctxkit_indexers.source.text import to_text
 
     data = sys.stdin.buffer.read(4 * MOST_CHARACTERS + 4)
-    text = decode("query", data)
-    return text if isinstance(text, str) else data.decode(errors="replace")
+    return data.decode() if data.isascii() else to_text(data)  # Plain ASCII is not worth the decoder's slow import.
 
 
 def print_result(text: str) -> None:

@@ -16,9 +16,10 @@ from ctxkit_indexers.phrases import show
 from ctxkit_indexers.source import skips
 from ctxkit_indexers.source.git import Checkout, GitFailure, checkout_around, real_folder
 from ctxkit_indexers.source.globs import matches, path_filter
-from ctxkit_indexers.source.read import decode, lines_of, read_bytes, screen
+from ctxkit_indexers.source.read import read_bytes, screen
 from ctxkit_indexers.source.records import Skip, SourceRules
 from ctxkit_indexers.source.secrets import secret_lines
+from ctxkit_indexers.source.text import decode, lines_of
 
 Lines = Sequence[str | None]
 """None stands for a line that holds a secret."""
@@ -271,7 +272,7 @@ def _text(path: str, blob: str, blobs: dict[str, bytes], keep: bool) -> str | Sk
     if blob and blob not in blobs:
         return Skip("too large, or not in this clone")
     name = path.rpartition("/")[2]
-    text = decode(name, blobs.get(blob, b""))
+    text = decode(blobs.get(blob, b""))
     return text if isinstance(text, Skip) else screen(name, text, keep) or text
 
 

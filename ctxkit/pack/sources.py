@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from ctxkit_indexers.chunking.analysis import digest_of
-from ctxkit_indexers.source.read import decode, lines_of
 from ctxkit_indexers.source.records import Skip
+from ctxkit_indexers.source.text import lines_of, to_text
 from ctxkit_indexers.store.snapshot import Snapshot
 
 
@@ -25,9 +25,8 @@ class Sources:
         return self._lines[file]
 
     def _read(self, file: int) -> list[str] | None:
-        path = self._snapshot.files.paths[file]
-        data = self._bytes_of(path)
-        if isinstance(data, Skip) or digest_of(data) != self._snapshot.entries[file].digest:
+        entry = self._snapshot.entries[file]
+        data = self._bytes_of(self._snapshot.files.paths[file])
+        if isinstance(data, Skip) or digest_of(data) != entry.digest:
             return None
-        text = decode(path.rpartition("/")[2], data)
-        return None if isinstance(text, Skip) else lines_of(text)
+        return lines_of(to_text(data, entry.encoding))

@@ -19,10 +19,11 @@ from ctxkit.window.guidance_formats import (
     skill_of,
 )
 from ctxkit_indexers.source import skips
-from ctxkit_indexers.source.read import decode, read_bytes, screen
+from ctxkit_indexers.source.read import read_bytes, screen
 from ctxkit_indexers.source.records import Skip, SourceRules, Stamp
 from ctxkit_indexers.source.secrets import secret_lines
 from ctxkit_indexers.source.stamps import current_stamp, settled_stamp
+from ctxkit_indexers.source.text import decode
 
 # Read inside a root, and remember what was looked at, so that a few `stat` calls tell whether to read again.
 
@@ -87,7 +88,7 @@ class Files:
         if not self.exists(path):
             return None
         data = read_bytes(self._root, path, _RULES) if self.real(path) else Skip("outside the root")
-        text = data if isinstance(data, Skip) else decode(path, data)
+        text = data if isinstance(data, Skip) else decode(data)
         if isinstance(text, str) and (skip := screen(path, text)) and skip.reason == skips.SECRET:
             text = skip
         if isinstance(text, Skip):

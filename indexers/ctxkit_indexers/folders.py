@@ -1,11 +1,20 @@
 """Where ctxkit keeps what it can build again, and what it cannot."""
 
+import contextlib
 import os
-from collections.abc import Callable
+import time
+import uuid
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import platformdirs
 from filelock import FileLock, Timeout
+
+from ctxkit_indexers.system import remove_tree
+
+UNUSED_FOR = 30 * 24 * 3600
+"""Seconds after which a cached folder that nobody uses is removed."""
+_REMOVED = "removed-"
 
 
 def cache_folder() -> Path:
@@ -18,11 +27,37 @@ def data_folder() -> Path:
     return Path(os.path.expanduser(named or platformdirs.user_data_dir("ctxkit", appauthor=False))).absolute()
 
 
-# Working folders with stable paths, so that their files and indexes serve the next run. One process holds each.
+def remove_unused(folders: Iterable[Path], lock_of: Callable[[Path], Path] | None = None, marker: str = "") -> None:
+    """Remove those cached folders that have not been touched for `UNUSED_FOR`. One that resists stays for next time.
+
+    `lock_of` names the lock file of a folder's users, and `marker` the path in it whose time tells its last use.
+    """
+    for folder in list(folders):
+        with contextlib.suppress(OSError):  # A lock's Timeout is one too.
+            if not folder.is_dir() or not (folder.name.startswith(_REMOVED) or _is_unused(folder / marker)):
+                continue
+            # It is moved away first, so that a half-deleted folder never passes for a whole one.
+            removed = folder.with_name(_REMOVED + uuid.uuid4().hex + folder.suffix)
+            lock = lock_of(folder) if lock_of and not folder.name.startswith(_REMOVED) else None
+            with FileLock(lock, timeout=0) if lock else contextlib.nullcontext():
+                if lock and lock.parent == folder:  # Windows cannot move a folder that holds an open file.
+                    remove_tree(folder, ignore_errors=True)
+                elif not lock or _is_unused(folder / marker):  # It may have been used just before the lock was taken.
+                    folder = folder.rename(removed)
+                else:
+                    continue
+            remove_tree(folder, ignore_errors=True)
+
+
+def _is_unused(path: Path) -> bool:
+    return time.time() - path.stat().st_mtime > UNUSED_FOR
 
 
 def take_slot(home: Path) -> tuple[Path, FileLock]:
-    """The first folder in `home` that no one holds, which may not exist yet, and the lock that now holds it."""
+    """The first folder in `home` that no one holds, which may not exist yet, and the lock that now holds it.
+
+    Its path is stable, so that its files and indexes serve the next run.
+    """
     home.mkdir(parents=True, exist_ok=True)
     slot = 0
     while True:

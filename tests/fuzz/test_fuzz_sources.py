@@ -13,9 +13,10 @@ from ctxkit_indexers.chunking.split import outline
 from ctxkit_indexers.languages.imports import module_of, resolve_imports
 from ctxkit_indexers.source.globs import folder_filter, path_filter
 from ctxkit_indexers.source.ignores import FileIgnores
-from ctxkit_indexers.source.read import decode, lines_of, screen
+from ctxkit_indexers.source.read import screen
 from ctxkit_indexers.source.records import Skip
 from ctxkit_indexers.source.secrets import secret_lines
+from ctxkit_indexers.source.text import decode, lines_of
 from fuzz.mutations import fuzzed, json_texts, no_hang, read_or_refused, saved, texts, toml_texts
 
 LANGUAGES = (
@@ -123,7 +124,7 @@ def named(strategies):
 @fuzzed(st.sampled_from(["a.py", "a.xml"]), saved(texts(*LANGUAGES), ENCODINGS) | st.binary(), share=2)
 def test_any_bytes_are_skipped_or_become_text_with_gits_line_count(name, data):
     with no_hang():
-        text = decode(name, data)
+        text = decode(data)
     if not isinstance(text, Skip):
         assert b"\0" not in text.encode()
         if b"\0" not in data and not data.startswith((b"\xff\xfe", b"\xfe\xff")):

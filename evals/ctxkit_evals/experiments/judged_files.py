@@ -9,7 +9,8 @@ from pathlib import Path
 
 from ctxkit_evals.records import Region
 from ctxkit_indexers.chunking.split import outline
-from ctxkit_indexers.source.read import decode, lines_of, read_whole
+from ctxkit_indexers.source.read import read_whole
+from ctxkit_indexers.source.text import decode, lines_of
 
 Line = tuple[str, int]
 """A path and a line number."""
@@ -36,7 +37,7 @@ class CorpusFiles:
         if path not in self._read:
             target = Path(os.path.realpath(self._root / path.replace("\0", "")))
             data = (target.is_relative_to(self._root) and read_whole(str(target))) or b""
-            text = decoded if isinstance(decoded := decode(target.name, data), str) else ""
+            text = decoded if isinstance(decoded := decode(data), str) else ""
             lines = [line.rstrip() for line in lines_of(text.replace("\ufeff", ""))]
             self._read[path] = CorpusFile(
                 target.name, text, lines, is_utf8=data.endswith(text.encode(errors="replace"))

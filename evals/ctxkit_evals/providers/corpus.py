@@ -11,8 +11,9 @@ from ctxkit_evals.providers.product import CtxkitConfig, Lease
 from ctxkit_evals.records import Context, Region
 from ctxkit_indexers.chunking.records import Kind
 from ctxkit_indexers.models.tokenizers import load_tokenizer
-from ctxkit_indexers.source.read import decode, lines_of, read_bytes
+from ctxkit_indexers.source.read import read_bytes
 from ctxkit_indexers.source.records import Role, Skip, SourceRules
+from ctxkit_indexers.source.text import decode, lines_of
 
 # Fill a budget from ranked regions, in ctxkit's own frame, so that no provider pays more for framing.
 
@@ -32,7 +33,7 @@ class Text:
 def read_text(root: Path, path: str, rules: SourceRules) -> Text:
     """Empty for what is missing, binary or outside the root."""
     data = read_bytes(root, path, rules)
-    text = data if isinstance(data, Skip) else decode(path.rpartition("/")[2], data)
+    text = data if isinstance(data, Skip) else decode(data)
     return Text() if isinstance(text, Skip) else Text(lines_of(text))
 
 

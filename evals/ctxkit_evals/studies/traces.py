@@ -21,7 +21,8 @@ from ctxkit_evals.tasks.locating import locate_in_text
 from ctxkit_evals.tasks.mining import is_code, is_cosmetic
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.notices import warn
-from ctxkit_indexers.source.read import decode, lines_of, read_bytes
+from ctxkit_indexers.source.read import read_bytes
+from ctxkit_indexers.source.text import decode, lines_of
 from ctxkit_indexers.source.records import Role, Skip, SourceRules
 from ctxkit_indexers.source.roles import role_of
 
@@ -69,7 +70,7 @@ class PastFiles:
 
 
 def lines_in(path: str, data: bytes) -> list[str] | None:
-    text = decode(path.rpartition("/")[2], data)
+    text = decode(data)
     return lines_of(without_secrets(text)) if isinstance(text, str) else None
 
 

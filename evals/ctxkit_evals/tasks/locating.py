@@ -8,7 +8,7 @@ from typing import Literal
 from ctxkit_evals.records import Fact, Located, Region, Task
 from ctxkit_evals.tasks.commits import is_plain_path
 from ctxkit_indexers.chunking.records import NO_LINES, Unit
-from ctxkit_indexers.source.read import decode, lines_of
+from ctxkit_indexers.source.text import decode, lines_of
 
 Choices = list[tuple[Region, ...]]
 
@@ -44,7 +44,7 @@ def _read(root: Path, path: str) -> str:
     try:
         if not (is_plain_path(path) and file.is_file() and file.resolve().is_relative_to(root.resolve())):
             raise _Absent(f"{path} is not a file of the corpus")
-        text = decode(file.name, file.read_bytes())
+        text = decode(file.read_bytes())
     except OSError as error:
         raise _Absent(f"{path} cannot be read ({error.strerror})") from None
     if not isinstance(text, str):

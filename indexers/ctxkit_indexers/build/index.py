@@ -193,6 +193,7 @@ def _indexed(entry: Entry, path: str, analysis: Analysis, segment: str, slot: in
         role=int(role_of(path)),
         links=digest_of(analysis.links)[:8],
         secrets=analysis.secrets,
+        encoding=analysis.encoding,
     )
 
 

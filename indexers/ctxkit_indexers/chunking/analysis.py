@@ -14,9 +14,10 @@ from msgspec import Struct, msgpack, structs
 
 from ctxkit_indexers.arrays import Floats
 from ctxkit_indexers.chunking.records import NO_LINES, Lines, Module, Unit
-from ctxkit_indexers.source.read import decode, lines_of, screen
+from ctxkit_indexers.source.read import screen
 from ctxkit_indexers.source.records import Skip
 from ctxkit_indexers.source.secrets import secret_lines
+from ctxkit_indexers.source.text import decode, encoding_of, lines_of
 from ctxkit_indexers.views.embeddings import gist_of
 from ctxkit_indexers.views.postings import Bags
 from ctxkit_indexers.views.terms import key_of, term_keys, words_of
@@ -89,6 +90,7 @@ class Analysis(Struct, frozen=True, array_like=True, gc=False):
     defines: Bags
     references: Bags
     bases: Bags
+    encoding: str
 
 
 _DECODER: msgpack.Decoder[Analysis | str] = msgpack.Decoder(Analysis | str)
@@ -100,11 +102,12 @@ def digest_of(data: bytes) -> bytes:
 
 def analyse(name: str, data: bytes, keep: bool = False, crashed: bool = False) -> bytes:
     """A file's analysis, or the reason to skip it, encoded for `decode_analysis`."""
-    text = decode(name, data)
+    encoding = encoding_of(data)
+    text = decode(data, encoding)
     if isinstance(text, Skip):
         return msgpack.encode(text.reason)
     skip = screen(name, text, keep)
-    return msgpack.encode(skip.reason if skip else _analyse_text(name, text, crashed))
+    return msgpack.encode(skip.reason if skip else _analyse_text(name, text, encoding, crashed))
 
 
 def decode_analysis(encoded: bytes) -> Analysis | Skip:
@@ -128,7 +131,7 @@ def has_grammar(language: str) -> bool:
     return True
 
 
-def _analyse_text(name: str, text: str, crashed: bool) -> Analysis | str:
+def _analyse_text(name: str, text: str, encoding: str, crashed: bool) -> Analysis | str:
     from ctxkit_indexers.chunking.split import outline, plain_outline
     from ctxkit_indexers.languages.imports import is_broken_manifest, is_manifest, module_of
 
@@ -161,6 +164,7 @@ def _analyse_text(name: str, text: str, crashed: bool) -> Analysis | str:
         defines=_name_bags(unit.defines for unit in shape.units),
         references=_name_bags(unit.references for unit in shape.units),
         bases=_name_bags(unit.bases for unit in shape.units),
+        encoding=encoding,
     )
 
 

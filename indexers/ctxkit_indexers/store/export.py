@@ -16,7 +16,6 @@ from ctxkit_indexers.build.parsing import Job, Workers
 from ctxkit_indexers.build.vectors import VectorIndex
 from ctxkit_indexers.chunking.analysis import decode_analysis, digest_of
 from ctxkit_indexers.errors import CtxkitError, UsageError
-from ctxkit_indexers.source.read import decode
 from ctxkit_indexers.source.records import Skip
 from ctxkit_indexers.store.analysis_cache import AnalysisCache, analysis_key, kept_key
 from ctxkit_indexers.store.snapshot import Snapshot
@@ -198,7 +197,7 @@ def _files(index: Index, snapshot: Snapshot, progress: Progress) -> Iterator[Fil
                 found |= {dropped[at]: analysis for at, analysis in batch.items()}
             for key, (name, data) in jobs.items():
                 # A rare honest analysis fails too. Left out, it does not raise a false alarm at each import.
-                if isinstance(text := decode(name, data), str) and fits(found[key], name, text):
+                if fits(found[key], name, data):
                     yield File(key, found[key])
             progress("exporting", files.stop, len(paths))
 

@@ -16,9 +16,10 @@ from ctxkit_indexers.chunking.grammars import TOO_DEEP, TOO_SLOW
 from ctxkit_indexers.chunking.records import Kind
 from ctxkit_indexers.languages.imports import is_manifest
 from ctxkit_indexers.languages.registry import language_of
-from ctxkit_indexers.source.read import GUESSES, decode, lines_of, screen
+from ctxkit_indexers.source.read import GUESSES, screen
 from ctxkit_indexers.source.records import Skip
 from ctxkit_indexers.source.secrets import secret_lines
+from ctxkit_indexers.source.text import decode, encoding_of, lines_of
 from ctxkit_indexers.store.analysis_cache import analysis_key, kept_key
 from ctxkit_indexers.store.export import Archive, File
 from ctxkit_indexers.store.snapshot import Snapshot
@@ -110,10 +111,10 @@ def _vetted_key(index: Index, path: str, record: File) -> bytes | None:
     # It loads tree-sitter.
 
     (key, data), name = _read(index, path), path.rpartition("/")[2]
-    if key != record.key or isinstance(text := decode(name, data), Skip):
+    if key != record.key or isinstance(text := decode(data), Skip):
         return None
     skip = screen(name, text)
-    if (skip and skip not in GUESSES) or not fits(record.analysis, name, text):
+    if (skip and skip not in GUESSES) or not fits(record.analysis, name, data):
         return None
     return kept_key(key) if skip else key
 
@@ -133,8 +134,10 @@ _MAY_BE_CUT_CHARACTERS = 100
 _WORD = re.compile(r"\w+")
 
 
-def fits(encoded: bytes, name: str, text: str) -> bool:
-    if len(encoded) > _FREE_BYTES + _BYTES_FOR_A_CHARACTER * len(text):
+def fits(encoded: bytes, name: str, data: bytes) -> bool:
+    encoding = encoding_of(data)
+    text = decode(data, encoding)
+    if isinstance(text, Skip) or len(encoded) > _FREE_BYTES + _BYTES_FOR_A_CHARACTER * len(text):
         return False
     try:
         analysis = msgpack.decode(encoded, type=Analysis)
@@ -146,6 +149,7 @@ def fits(encoded: bytes, name: str, text: str) -> bool:
     bags = analysis.body_terms, analysis.name_terms, analysis.defines, analysis.references, analysis.bases
     return (
         analysis.language in (language, _REFINED.get(language))
+        and analysis.encoding == encoding
         and links.module.language == analysis.language
         and (not links.manifest or is_manifest(name))
         and analysis.problem in _PROBLEMS

@@ -34,6 +34,7 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     links: bytes = b""
     """The digest of what the import graph needs of the file."""
     secrets: tuple[int, ...] = ()
+    encoding: str = ""
 
 
 class Manifest(Struct, frozen=True):

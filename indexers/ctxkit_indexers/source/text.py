@@ -1,0 +1,40 @@
+"""Turn bytes into the text that their author saw. Every reader of a user's file comes through here."""
+
+import codecs
+import logging
+import re
+
+from ctxkit_indexers.source.records import Skip
+
+_HEAD_CHARACTERS = 8192
+_CONTROL = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
+
+# Beautiful Soup logs a warning for every empty or binary file, which Python would print if no one handled it.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
+
+
+def encoding_of(data: bytes) -> str:
+    """The import takes 0.13 s, so the index keeps each file's answer and a pack does not ask again."""
+    from bs4 import UnicodeDammit
+
+    return UnicodeDammit(data, user_encodings=["utf-8"]).original_encoding or "utf-8"
+
+
+def to_text(data: bytes, encoding: str = "") -> str:
+    """The text, without a byte order mark. `encoding` is what `encoding_of` said of these bytes, if that is known."""
+    return data.removeprefix(codecs.BOM_UTF8).decode(encoding or encoding_of(data), "replace").removeprefix("\ufeff")
+
+
+def decode(data: bytes, encoding: str = "") -> str | Skip:
+    """Like `to_text`, for a file that may be binary."""
+    text = to_text(data, encoding)
+    head = text[:_HEAD_CHARACTERS]
+    return Skip("binary") if "\0" in text or len(_CONTROL.findall(head)) > 2 + len(head) // 25 else text
+
+
+def lines_of(text: str) -> list[str]:
+    """Lines as git counts them, without their endings."""
+    lines = text.split("\n")
+    if not lines[-1]:
+        lines.pop()
+    return [line.removesuffix("\r") for line in lines] if "\r" in text else lines
