@@ -34,19 +34,22 @@ def remove_unused(folders: Iterable[Path], lock_of: Callable[[Path], Path] | Non
     """
     for folder in list(folders):
         with contextlib.suppress(OSError):  # A lock's Timeout is one too.
-            if not folder.is_dir() or not (folder.name.startswith(_REMOVED) or _is_unused(folder / marker)):
-                continue
-            # It is moved away first, so that a half-deleted folder never passes for a whole one.
-            removed = folder.with_name(_REMOVED + uuid.uuid4().hex + folder.suffix)
-            lock = lock_of(folder) if lock_of and not folder.name.startswith(_REMOVED) else None
-            with FileLock(lock, timeout=0) if lock else contextlib.nullcontext():
-                if lock and lock.parent == folder:  # Windows cannot move a folder that holds an open file.
-                    remove_tree(folder, ignore_errors=True)
-                elif not lock or _is_unused(folder / marker):  # It may have been used just before the lock was taken.
-                    folder = folder.rename(removed)
-                else:
-                    continue
+            if folder.name.startswith(_REMOVED):  # An earlier removal was cut short.
+                remove_tree(folder)
+            elif folder.is_dir() and _is_unused(folder / marker):
+                _remove(folder, lock_of(folder) if lock_of else None, marker)
+
+
+def _remove(folder: Path, lock: Path | None, marker: str) -> None:
+    if lock and lock.parent == folder:  # Windows can neither move nor empty a folder while its lock is held.
+        with FileLock(lock, timeout=0):
             remove_tree(folder, ignore_errors=True)
+        folder.rmdir()
+        return
+    with FileLock(lock, timeout=0) if lock else contextlib.nullcontext():
+        if _is_unused(folder / marker):  # It may have been used just before the lock was taken.
+            # It is moved away first, so that a half-deleted folder never passes for a whole one.
+            remove_tree(folder.rename(folder.with_name(_REMOVED + uuid.uuid4().hex + folder.suffix)))
 
 
 def _is_unused(path: Path) -> bool:

@@ -26,7 +26,7 @@ from ctxkit_indexers.chunking.analysis import digest_of
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.models.embedders import LocalModel, ModelUnavailable, load_embedder
 from ctxkit_indexers.models.tokenizers import download_tokenizer
-from ctxkit_indexers.source.clones import git_output
+from ctxkit_indexers.source.git import git_output
 from ctxkit_indexers.source.read import read_bytes
 from ctxkit_indexers.source.records import SourceRules
 from ctxkit_indexers.source.scan import Scanner

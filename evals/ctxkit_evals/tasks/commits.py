@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from ctxkit_evals.tasks.corpus_names import folder_name, home_for, is_url, last_name
 from ctxkit_indexers.errors import CtxkitError, UsageError
-from ctxkit_indexers.source.clones import git_output, object_format
+from ctxkit_indexers.source.git import git_output, object_format
 from ctxkit_indexers.system import can_be_stored, leads_out
 
 _BLOBS_AT_ONCE = 1000

@@ -1,110 +1,18 @@
 """Shallow clones in the cache. Each commit has a folder of its own, which appears whole and never changes."""
 
-import contextlib
 import hashlib
 import os
 import re
-import subprocess
-import tempfile
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
 from urllib.parse import unquote
 
 from filelock import FileLock
 
 from ctxkit_indexers.errors import CtxkitError, UsageError
-from ctxkit_indexers.folders import cache_folder
-from ctxkit_indexers.source.git import complaint_in
-from ctxkit_indexers.system import NO_WINDOW, end_with_children, find_program, move, remove_tree, write_whole
-
-# Run git so that it asks nothing, runs no hook and speaks only the ordinary protocols.
-
-# The user's settings and credentials. Any other GIT_ variable may describe another repository, as in a hook.
-_KEPT_VARIABLES = ("GIT_CONFIG_", "GIT_SSH", "GIT_SSL_", "GIT_EXEC_PATH", "GIT_PROXY_")
-_VARIABLES = {
-    "GIT_TERMINAL_PROMPT": "0",
-    "GCM_INTERACTIVE": "never",
-    "GIT_ASKPASS": "",  # Editors set it to open a dialog.
-    "SSH_ASKPASS": "",
-    "SSH_ASKPASS_REQUIRE": "never",
-    "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file",
-    "GIT_LFS_SKIP_SMUDGE": "1",
-    "GIT_HTTP_LOW_SPEED_LIMIT": "1",
-    "GIT_HTTP_LOW_SPEED_TIME": "120",
-    "LC_ALL": "C",
-}
-_OPTIONS = (
-    *("--no-pager", "--no-replace-objects", "-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}"),
-    *("-c", "core.longpaths=true"),  # On Windows, a clone's folder in the cache takes half of the 260 characters.
-)
-
-
-@contextmanager
-def git_output(
-    source: str, folder: Path, *arguments: str, stdin: bytes = b"", seconds: float | None = None
-) -> Iterator[IO[bytes]]:
-    """Git's output. A reader that stops early ends the process; one that reads to the end hears of a failure.
-
-    `source` names the repository in errors.
-    """
-    if not (program := find_program("git")):
-        raise CtxkitError("git is not installed. Install it to use a URL or a repository's history.")
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT_VARIABLES)}
-    with tempfile.TemporaryFile() as asked, tempfile.TemporaryFile() as complaints:
-        asked.write(stdin)
-        asked.seek(0)
-        process = subprocess.Popen(
-            [program, "-C", str(folder), *_OPTIONS, *arguments],
-            env=inherited | _VARIABLES,
-            stdin=asked,
-            stdout=subprocess.PIPE,
-            stderr=complaints,
-            start_new_session=True,  # With no terminal, ssh cannot ask either.
-            creationflags=NO_WINDOW,
-        )
-        with process, _deadline(process, seconds) as late:
-            assert process.stdout
-            finished = False
-            try:
-                yield process.stdout
-                finished = not process.stdout.read(1)
-            finally:
-                if not finished:
-                    end_with_children(process)
-        if finished and process.returncode:
-            if late.is_set():
-                raise CtxkitError(f"{source} did not answer in {seconds:g} seconds. Check the network.")
-            complaints.seek(0)
-            complaint = complaint_in(complaints.read())
-            raise CtxkitError(f"{source}: git says: {complaint}. Check that git can read that repository.")
-
-
-def object_format(commit: str) -> str:
-    """The option with which `git init` makes a repository that can hold this commit. The default is the user's."""
-    return f"--object-format={'sha256' if len(commit) == 64 else 'sha1'}"
-
-
-@contextmanager
-def _deadline(process: subprocess.Popen[bytes], seconds: float | None) -> Iterator[threading.Event]:
-    late = threading.Event()
-
-    def expire() -> None:
-        late.set()
-        end_with_children(process)
-
-    timer = threading.Timer(seconds or 0, expire)
-    if seconds:
-        timer.start()
-    try:
-        yield late
-    finally:
-        timer.cancel()
-
+from ctxkit_indexers.folders import cache_folder, remove_unused
+from ctxkit_indexers.source.git import git_output, object_format
+from ctxkit_indexers.system import move, remove_tree, write_whole
 
 # Read a git URL, with an optional `#revision`.
 
@@ -161,7 +69,6 @@ def parse_url(text: str) -> GitUrl:
 
 SECONDS_TO_ANSWER = 20.0
 _SECONDS_TO_FETCH = 1800.0
-_KEPT_SECONDS = 30 * 24 * 3600
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
@@ -183,10 +90,7 @@ def cloned(url: GitUrl, warnings: list[str]) -> Path:
                 warnings.append(f"using the cached commit {commit[:12]}, which may be out of date. {error}")
             write_whole(last, commit.encode())
             os.utime(home / commit)
-        for each in filter(Path.is_dir, list(home.parent.iterdir())):
-            # A busy one is being fetched. Timeout is an OSError.
-            with contextlib.suppress(OSError), FileLock(f"{each}.lock", timeout=0):
-                _remove_unused(each)
+        remove_unused(home.parent.glob("*/*"), lambda clone: Path(f"{clone.parent}.lock"))
     except OSError as error:
         raise CtxkitError(
             f"{url.shown} could not be stored ({error.strerror or error}). Free some space or set CTXKIT_CACHE_DIR."
@@ -235,15 +139,6 @@ def _git(url: GitUrl, folder: Path, *arguments: str, seconds: float = _SECONDS_T
     except CtxkitError as error:
         message = url.without_credentials(str(error))
     raise CtxkitError(message)  # Outside the handler, so that the first error is not kept as its context.
-
-
-def _remove_unused(home: Path) -> None:
-    for folder in list(home.iterdir()):
-        if _COMMIT.fullmatch(folder.name) and time.time() - folder.stat().st_mtime > _KEPT_SECONDS:
-            remove_tree(home / "partial", ignore_errors=True)
-            with contextlib.suppress(PermissionError):  # Windows keeps a folder that is in use.
-                folder.rename(home / "partial")
-            remove_tree(home / "partial", ignore_errors=True)
 
 
 def _digest(text: str) -> str:

@@ -1,23 +1,103 @@
-"""Ask git what it tracks and ignores, without letting a repository run or change anything."""
+"""Run git, and ask it about a work tree. Git never prompts, and a repository cannot make it run anything."""
 
 import os
 import subprocess
-from collections.abc import Sequence
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
 
+from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.source.read import read_whole
-from ctxkit_indexers.system import NO_WINDOW, find_program, real_path
+from ctxkit_indexers.system import NO_WINDOW, end_with_children, find_program, real_path
 
 _TIMEOUT_S = 60
-# These choose the user's own configuration. Any other GIT_ variable may describe another repository, as in a hook.
-_KEPT_VARIABLES = tuple(f"GIT_CONFIG_{name}" for name in ("GLOBAL", "SYSTEM", "NOSYSTEM", "COUNT", "KEY_", "VALUE_"))
 _HARMLESS_OPTIONS = ("--no-pager", "-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}")
+
+# Only the user's own settings are inherited. Any other GIT_ variable may describe another repository, as in a hook.
+_OFFLINE_KEPT = tuple(f"GIT_CONFIG_{name}" for name in ("GLOBAL", "SYSTEM", "NOSYSTEM", "COUNT", "KEY_", "VALUE_"))
+_ONLINE_KEPT = ("GIT_CONFIG_", "GIT_SSH", "GIT_SSL_", "GIT_EXEC_PATH", "GIT_PROXY_")
 # With no protocol allowed, a partial clone cannot fetch, and so cannot run a transport command that it names.
-_HARMLESS_VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none", "LC_ALL": "C"}
+_OFFLINE = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+_ONLINE = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GCM_INTERACTIVE": "never",
+    "GIT_ASKPASS": "",  # Editors set it to open a dialog.
+    "SSH_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file",
+    "GIT_LFS_SKIP_SMUDGE": "1",
+    "GIT_HTTP_LOW_SPEED_LIMIT": "1",
+    "GIT_HTTP_LOW_SPEED_TIME": "120",
+}
 
 
 class GitFailure(Exception):
     """Git is missing, or would not answer."""
+
+
+def run_git(
+    folder: str | Path,
+    *arguments: str,
+    stdin: bytes = b"",
+    variables: Mapping[str, str] | None = None,
+    seconds: float | None = _TIMEOUT_S,
+) -> bytes:
+    """The whole output of a command that may not reach the network. `variables` are added to its environment."""
+    try:
+        with _start(folder, arguments, _OFFLINE_KEPT, {**_OFFLINE, **(variables or {})}) as process:
+            try:
+                output, complaints = process.communicate(stdin, seconds)
+            except BaseException:
+                end_with_children(process)
+                raise
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise GitFailure(f"git did not answer: {type(error).__name__}") from error
+    if process.returncode not in (0, 1):  # 1 means that nothing matched.
+        raise GitFailure(f"git says: {complaint_in(complaints)}")
+    return output
+
+
+@contextmanager
+def git_output(
+    source: str, folder: Path, *arguments: str, stdin: bytes = b"", seconds: float | None = None
+) -> Iterator[IO[bytes]]:
+    """The output, as a stream, of a command that may fetch. `source` names the repository in errors.
+
+    A reader that stops early ends the process; one that reads to the end hears of a failure.
+    """
+    # On Windows, a clone's folder in the cache takes half of the 260 characters that a path may have.
+    arguments = ("-C", str(folder), "--no-replace-objects", "-c", "core.longpaths=true", *arguments)
+    with tempfile.TemporaryFile() as asked, tempfile.TemporaryFile() as complaints:
+        asked.write(stdin)
+        asked.seek(0)
+        try:
+            process = _start(None, arguments, _ONLINE_KEPT, _ONLINE, asked, complaints)
+        except GitFailure as failure:
+            raise CtxkitError(f"{failure}. Install it to use a URL or a repository's history.") from None
+        with process, _deadline(process, seconds) as late:
+            assert process.stdout
+            finished = False
+            try:
+                yield process.stdout
+                finished = not process.stdout.read(1)
+            finally:
+                if not finished:
+                    end_with_children(process)
+        if finished and process.returncode:
+            if late.is_set():
+                raise CtxkitError(f"{source} did not answer in {seconds:g} seconds. Check the network.")
+            complaints.seek(0)
+            complaint = complaint_in(complaints.read())
+            raise CtxkitError(f"{source}: git says: {complaint}. Check that git can read that repository.")
+
+
+def object_format(commit: str) -> str:
+    """The option with which `git init` makes a repository that can hold this commit. The default is the user's."""
+    return f"--object-format={'sha256' if len(commit) == 64 else 'sha1'}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,24 +162,9 @@ class Checkout:
 
     def run(self, *arguments: str, stdin: str = "", folder: str = "") -> str:
         """Git's output. Paths are relative to `folder`, which is the top unless one below it is given."""
-        if not (program := find_program("git")):
-            raise GitFailure("git is not installed")
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT_VARIABLES)}
-        try:
-            done = subprocess.run(
-                [program, *_HARMLESS_OPTIONS, f"--work-tree={self.top}", *arguments],
-                cwd=folder or self.top,
-                env=inherited | _HARMLESS_VARIABLES | {"GIT_CEILING_DIRECTORIES": os.path.dirname(self.top[:-1])},
-                input=os.fsencode(stdin),
-                capture_output=True,
-                timeout=_TIMEOUT_S,
-                creationflags=NO_WINDOW,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise GitFailure(f"git did not answer: {type(error).__name__}") from error
-        if done.returncode not in (0, 1):  # 1 means that nothing matched.
-            raise GitFailure(f"git says: {complaint_in(done.stderr)}")
-        return os.fsdecode(done.stdout)
+        ceiling = {"GIT_CEILING_DIRECTORIES": os.path.dirname(self.top[:-1])}
+        arguments = (f"--work-tree={self.top}", *arguments)
+        return os.fsdecode(run_git(folder or self.top, *arguments, stdin=os.fsencode(stdin), variables=ceiling))
 
     def _relative(self, path: str) -> str:
         return "./" + path[len(self.top) :]  # The dot keeps a leading colon from being read as pathspec magic.
@@ -132,6 +197,47 @@ def complaint_in(stderr: bytes) -> str:
 def real_folder(path: str | os.PathLike[str]) -> str:
     """The one spelling of a folder: absolute, through no link, with forward slashes and one at the end."""
     return os.path.realpath(path).replace(os.sep, "/").rstrip("/") + "/"
+
+
+def _start(
+    folder: str | Path | None,
+    arguments: Sequence[str],
+    kept: tuple[str, ...],
+    variables: Mapping[str, str],
+    stdin: IO[bytes] | int = subprocess.PIPE,
+    stderr: IO[bytes] | int = subprocess.PIPE,
+) -> subprocess.Popen[bytes]:
+    """The one place that starts git."""
+    if not (program := find_program("git")):
+        raise GitFailure("git is not installed")
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(kept)}
+    return subprocess.Popen(
+        [program, *_HARMLESS_OPTIONS, *arguments],
+        cwd=folder,
+        env={**inherited, **variables, "LC_ALL": "C"},
+        stdin=stdin,
+        stdout=subprocess.PIPE,
+        stderr=stderr,
+        start_new_session=True,  # With no terminal, ssh cannot ask for a password either.
+        creationflags=NO_WINDOW,
+    )
+
+
+@contextmanager
+def _deadline(process: subprocess.Popen[bytes], seconds: float | None) -> Iterator[threading.Event]:
+    late = threading.Event()
+
+    def expire() -> None:
+        late.set()
+        end_with_children(process)
+
+    timer = threading.Timer(seconds or 0, expire)
+    if seconds:
+        timer.start()
+    try:
+        yield late
+    finally:
+        timer.cancel()
 
 
 def _user_git_folder() -> str:

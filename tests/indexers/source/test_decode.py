@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxkit_indexers.source.records import Skip
-from ctxkit_indexers.source.text import decode, lines_of
+from ctxkit_indexers.source.text import decode, encoding_of, lines_of, to_text
 
 
 @pytest.mark.parametrize(
@@ -51,8 +51,9 @@ def test_a_declaration_that_cannot_be_right_is_passed_over(declared):
     assert decode(text.encode("latin-1")) == text
 
 
-def test_one_damaged_byte_does_not_garble_the_rest():
-    assert decode("très éloigné, déjà ".encode() + b"\xff") == "très éloigné, déjà \ufffd"
+@given(st.sampled_from([b"", b"\xef\xbb\xbf", b"\xff\xfe"]), st.binary(max_size=40))
+def test_the_kept_encoding_gives_the_same_text_again(mark, data):
+    assert to_text(mark + data, encoding_of(mark + data)) == to_text(mark + data)
 
 
 @pytest.mark.parametrize("data", [b"\x7fELF\x02\x01\x01" + bytes(60), bytes(100), bytes(range(1, 256)) * 4])
