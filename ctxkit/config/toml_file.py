@@ -1,6 +1,5 @@
 """Read a TOML file into a Struct, with errors that name the file, the table, the setting and the remedy."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,12 +12,12 @@ from msgspec import Struct, inspect
 from ctxkit_indexers import formats
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.phrases import show, suggest
+from ctxkit_indexers.source.text import to_text
 
 S = TypeVar("S", bound=Struct)
 Keys = tuple[str | int, ...]
 
 MAX_BYTES = 2_000_000
-_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -36,25 +35,17 @@ def read_text(path: Path) -> str:
         raise UsageError(f"{path}: cannot be read ({error.strerror}). Check its path and permissions.") from None
     if len(data) > MAX_BYTES:
         raise UsageError(f"{path}: over {MAX_BYTES:,} bytes, too large for a file of settings. Name another file.")
-    try:
-        # JSON's rule for telling UTF-8, -16 and -32 apart holds for any text that starts in ASCII or with a BOM.
-        text = data.decode(json.detect_encoding(data), "surrogateescape")
-    except UnicodeError:
-        raise UsageError(f"{path}: its encoding is damaged. Save it as UTF-8.") from None
+    text = to_text(data).replace("\0", "")  # UTF-16 with no byte order mark can pass for UTF-8 with NULs in it.
     return re.sub(r"(?<!\r)\r+\n|\r", "\n", text).lstrip("\ufeff").removesuffix("\x1a")
 
 
 def parse_toml(text: str, source_label: str) -> dict[str, Any]:
     try:
-        data = formats.loads(text)
-        undecoded = _UNDECODED.search(text) and _UNDECODED.search(json.dumps(data, ensure_ascii=False, default=str))
+        return formats.loads(text)
     except ValueError as error:
         raise UsageError(f"{source_label}: not valid TOML: {error}. {_syntax_remedy(text, str(error))}") from None
     except RecursionError:
         raise UsageError(f"{source_label}: its values are nested too deeply. Flatten them.") from None
-    if undecoded:
-        raise UsageError(f"{source_label}: a setting holds text that is not UTF-8. Save the file as UTF-8.")
-    return data
 
 
 def convert(data: Mapping[str, object], struct: type[S], source_label: str, *, table: tuple[str, ...] = ()) -> S:

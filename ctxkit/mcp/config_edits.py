@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import tomlkit
 
 from ctxkit_indexers import formats
+from ctxkit_indexers.formats import blank_comments, load_jsonc, plain_json
 
 
 class Syntax(NamedTuple):
@@ -90,10 +91,6 @@ def _others(table: dict[str, Any], keys: Sequence[str]) -> tuple[object, ...]:
 # Comments and trailing commas are blanked in a copy of the same length, so that the standard parser reads it and
 # its offsets hold for the original.
 
-# A string or comment that is never closed is passed over whole, and left for the parser to refuse.
-_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
-_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)|/\*.*", re.DOTALL)
-_TRAILING_COMMA = re.compile(rf"{_STRING}|[\[{{]\s*,|(,)(?=\s*[\]}}])")
 _BETWEEN_VALUES = re.compile(r"[\s:,]*")
 
 
@@ -105,17 +102,12 @@ class _Member:
     end: int
 
 
-def load_json(text: str) -> Any:
-    plain = _plain(text)
-    return json.loads(plain) if plain.strip() else {}
-
-
 def put_json(text: str, keys: Sequence[str], value: object, newline: str) -> str:
-    if not _plain(text).strip():
+    if not plain_json(text).strip():
         text += (newline if text and not text.endswith("\n") else "") + "{}" + newline
-    plain = _plain(text)
+    plain = plain_json(text)
     opening = plain.index("{")
-    on_one_line = bool(load_json(text)) and "\n" not in plain.strip()
+    on_one_line = bool(load_jsonc(text)) and "\n" not in plain.strip()
     found = re.search(r'^([ \t]+)"', plain, re.MULTILINE)
     step = None if on_one_line else found[1] if found else "  "
     for depth, key in enumerate(keys):
@@ -129,14 +121,14 @@ def put_json(text: str, keys: Sequence[str], value: object, newline: str) -> str
 
 
 def remove_json(text: str, keys: Sequence[str]) -> str:
-    plain = _plain(text)
+    plain = plain_json(text)
     opening = plain.index("{")
     for key in keys:
         member = _member(plain, opening, key)
         assert member
         opening = member.value_start
     assert member
-    code = _blank(_COMMENT, text)
+    code = blank_comments(text)
     start, end = member.start, member.end
     previous = len(code[:start].rstrip()) - 1
     if following := re.match(r"\s*,", code[end:]):
@@ -150,7 +142,7 @@ def remove_json(text: str, keys: Sequence[str]) -> str:
 def _append(text: str, plain: str, opening: int, key: str, value: object, step: str | None, newline: str) -> str:
     members, closing = _members(plain, opening)
     last = members[-1].end if members else opening + 1
-    has_comma = "," in _blank(_COMMENT, text[last:closing])
+    has_comma = "," in blank_comments(text[last:closing])
     comma = "," if members and not has_comma else ""
     at = len(text[:closing].rstrip())
     if step is None or (members and "\n" not in text[opening:closing]):
@@ -187,14 +179,6 @@ def _member(plain: str, opening: int, key: str) -> _Member | None:
 def _next_value(plain: str, at: int) -> int:
     match = _BETWEEN_VALUES.match(plain, at)
     return match.end() if match else at
-
-
-def _plain(text: str) -> str:
-    return _blank(_TRAILING_COMMA, _blank(_COMMENT, text))
-
-
-def _blank(pattern: re.Pattern[str], text: str) -> str:
-    return pattern.sub(lambda match: re.sub(r"[^\r\n]", " ", match[0]) if match[1] else match[0], text)
 
 
 def _indent(text: str, at: int) -> str:
@@ -276,5 +260,5 @@ def _inline(value: object) -> object:
     return table
 
 
-JSON = Syntax(load_json, put_json, remove_json)
+JSON = Syntax(load_jsonc, put_json, remove_json)
 TOML = Syntax(load_toml, put_toml, remove_toml)

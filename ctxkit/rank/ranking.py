@@ -20,6 +20,7 @@ from ctxkit_indexers.chunking.records import Kind
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.formats import Versioned
 from ctxkit_indexers.source.records import Role
+from ctxkit_indexers.source.text import to_text
 from ctxkit_indexers.store.snapshot import Snapshot
 
 # The weights file: how much each signal adds to the logarithm of a candidate's odds.
@@ -58,15 +59,14 @@ def load_weights(path: str) -> Weights:
 
 @functools.cache
 def _shipped() -> Weights:
-    return _read(_SHIPPED)
+    return msgspec.json.decode(_SHIPPED.read_bytes(), type=Weights)
 
 
 def _read(path: Path) -> Weights:
     try:
         if not path.is_file():
             raise UsageError(f"{path}: no such weights file. Correct the strategy's `weights`, or remove it.")
-        data = path.read_bytes()
-        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+        text = to_text(path.read_bytes())
         if (version := msgspec.json.decode(text, type=Versioned[int]).version) != VERSION:
             raise UsageError(f"{path}: its version is {version}, and this ctxkit reads {VERSION}. Upgrade ctxkit.")
         return msgspec.json.decode(text, type=Weights)

@@ -27,7 +27,7 @@ from ctxkit_indexers.chunking.split import outline
 from ctxkit_indexers.languages.imports import FAMILIES, is_manifest, module_of
 from ctxkit_indexers.languages.project import Project
 from ctxkit_indexers.source.secrets import secret_lines
-from ctxkit_indexers.source.text import decode
+from ctxkit_indexers.source.text import to_text
 
 BUDGETS = (200, 1000, 4000, 16000)
 LINES_IN_A_ROUND = 5
@@ -48,12 +48,7 @@ COLUMNS = (
 
 
 def text_of(file: Path) -> str:
-    """UTF-8 is decoded here, so that only other encodings depend on ctxkit's own reading."""
-    data = file.read_bytes()
-    try:
-        return data.decode("utf-8-sig") if b"\0" not in data else str(decode(data))
-    except UnicodeDecodeError:
-        return str(decode(data))
+    return to_text(file.read_bytes())
 
 
 def reply_faults(reply: ctxkit.Pack, budget: int, texts: dict[str, str]) -> Iterator[str]:

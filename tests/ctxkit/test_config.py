@@ -265,11 +265,11 @@ def test_files_read_as_windows_editors_save_them(root, encoding, newline):
     assert load_config(root)[0].index.exclude == ("文档/",)
 
 
-def test_a_legacy_encoding_is_harmless_in_comments_and_never_guessed_in_values(root):
+def test_a_legacy_encoding_is_read_in_comments_and_in_values(root):
     write(root / "ctxkit.toml", "# für uns\npack.budget = 1", "cp1252")
     assert load_config(root)[0].pack.budget == 1
     write(root / "ctxkit.toml", "index.exclude = ['für']", "cp1252")
-    assert "Save the file as UTF-8" in error_of(load_config, root)
+    assert load_config(root)[0].index.exclude == ("für",)
 
 
 class Run(msgspec.Struct, forbid_unknown_fields=True):

@@ -77,7 +77,7 @@ def test_a_run_of_carriage_returns(tmp_path):
 @pytest.mark.parametrize("piece", ["/* ", '\\"'])
 def test_an_agents_config_that_never_closes_a_comment_or_string(piece):
     with pytest.raises(ValueError, match="line 1"):
-        config_edits.load_json(run_of(piece))
+        config_edits.JSON.load(run_of(piece))
 
 
 def test_code_that_never_closes_a_string():

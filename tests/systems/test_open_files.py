@@ -7,7 +7,7 @@ import threading
 import pytest
 
 import ctxkit
-from ctxkit_indexers.store.index_folder import UNUSED_FOR
+from ctxkit_indexers.folders import UNUSED_FOR
 from ctxkit_indexers.system import remove_tree, write_whole
 from indexing import SHOP, WordEmbedder
 from samples import NO_VECTORS, write_files

@@ -19,7 +19,7 @@ from ctxkit_indexers.arrays import Ints, Keys, Progress, positions_in
 from ctxkit_indexers.chunking.analysis import digest_of
 from ctxkit_indexers.models.embedders import Embedder
 from ctxkit_indexers.source.records import Role
-from ctxkit_indexers.store.index_folder import remove_unused
+from ctxkit_indexers.store.index_folder import remove_unused_indexes
 from ctxkit_indexers.store.nearest import NearestFile
 from ctxkit_indexers.store.snapshot import Snapshot
 from ctxkit_indexers.store.vector_cache import VectorCache
@@ -150,7 +150,7 @@ class VectorIndex:
         """What killed builds left, and the vectors of models that are no longer used."""
         for draft in self._folder.glob(DRAFTS):
             draft.unlink(missing_ok=True)
-        remove_unused(set(self._folder.parent.glob("vectors-*")) - {self._folder})
+        remove_unused_indexes(set(self._folder.parent.glob("vectors-*")) - {self._folder})
 
     def _cached(self, keys: Keys, warnings: list[str]) -> tuple[Keys, Codes]:
         with _tolerating_the_disk(warnings):

@@ -1,6 +1,5 @@
 """JavaScript and TypeScript: relative paths, tsconfig aliases and workspace packages, then through barrels."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from ctxkit_indexers.chunking.records import LONGEST_NAME, Module
+from ctxkit_indexers.formats import load_jsonc
 from ctxkit_indexers.languages.project import (
     Family,
     Nearest,
@@ -24,9 +24,6 @@ from ctxkit_indexers.languages.project import (
 
 # What tsconfig.json and package.json say about where a specifier leads.
 
-_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
-_COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[\]}])")
 _ENTRY_FIELDS = ("source", "module", "main", "types", "typings")
 _NOT_WORKSPACES = frozenset({"node_modules", "fixtures", "__fixtures__", "__mocks__"})
 
@@ -150,9 +147,8 @@ def _parse(text: str) -> dict[str, Any]:
 
 def read_json(text: str) -> dict[str, Any] | None:
     """With comments and trailing commas. An empty tsconfig.json is valid."""
-    text = _TRAILING_COMMA.sub(r"\1", _COMMENT.sub(r"\1", text.removeprefix("\ufeff")))
     try:
-        return table_at(json.loads(text.strip() or "{}"))
+        return table_at(load_jsonc(text.removeprefix("\ufeff")))
     except (ValueError, RecursionError):
         return None
 

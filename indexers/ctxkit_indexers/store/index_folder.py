@@ -2,33 +2,25 @@
 
 import contextlib
 import os
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from ctxkit_indexers.arrays import Arrays
+from ctxkit_indexers.folders import remove_unused
 from ctxkit_indexers.formats import Versioned
 from ctxkit_indexers.source.records import Stamp
 from ctxkit_indexers.source.stamps import current_stamp
 from ctxkit_indexers.store.array_file import Damaged, check_note, read_arrays, sealed, unsealed, write_arrays
 from ctxkit_indexers.store.snapshot import Manifest, Snapshot
 from ctxkit_indexers.store.version import difference_from, index_version
-from ctxkit_indexers.system import DRAFTS, patiently, remove_tree, write_whole
-
-UNUSED_FOR = 30 * 24 * 3600
-"""Seconds after which an index that nobody opens is removed."""
+from ctxkit_indexers.system import DRAFTS, patiently, write_whole
 
 
-def remove_unused(folders: Iterable[Path]) -> None:
-    for folder in folders:
-        with contextlib.suppress(OSError, Timeout):
-            if time.time() - folder.stat().st_mtime > UNUSED_FOR:
-                with FileLock(folder / "lock", timeout=0):
-                    remove_tree(folder, ignore_errors=True)
-                folder.rmdir()  # Windows removes the lock's file only when it is released.
+def remove_unused_indexes(folders: Iterable[Path]) -> None:
+    remove_unused(folders, lambda folder: folder / "lock")
 
 
 class IndexFolder:
@@ -96,7 +88,7 @@ class IndexFolder:
         self._remove_all_but(set())
 
     def remove_unused_neighbours(self) -> None:
-        remove_unused(self.path.parent.iterdir())
+        remove_unused_indexes(self.path.parent.iterdir())
 
     def _remove_all_but(self, kept: set[Path]) -> None:
         for file in {*self.path.glob("*.arrays*"), *self.path.glob(DRAFTS)} - kept - set(map(check_note, kept)):

@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from ctxkit_indexers.arrays import Arrays, Floats, Ints, offsets_of, pack_blobs, ranges
 from ctxkit_indexers.chunking.analysis import Analysis
-from ctxkit_indexers.source.read import decode, lines_of
 from ctxkit_indexers.source.records import Stamp
+from ctxkit_indexers.source.text import lines_of, to_text
 from ctxkit_indexers.views import bm25, embeddings, imports, symbols
 from ctxkit_indexers.views.postings import Shard
 from ctxkit_indexers.views.registry import VIEWS
@@ -153,9 +153,7 @@ def _unit_rows(units: bytes) -> Ints:
 
 
 def _unit_texts(path: str, analysis: Analysis, content: bytes) -> Iterator[str]:
-    text = decode(path.rpartition("/")[2], content)
-    assert isinstance(text, str), "a file that was analysed can be decoded"
-    lines = lines_of(text)
+    lines = lines_of(to_text(content, analysis.encoding))
     for line in analysis.secrets:
         lines[line - 1] = ""
     for start, end, *_ in _unit_rows(analysis.units).tolist():

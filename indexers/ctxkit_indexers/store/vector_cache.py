@@ -3,7 +3,6 @@
 Writers take a lock. Readers do not; one that fails tries again under the lock, and only then is the table judged.
 """
 
-import contextlib
 import errno
 import hashlib
 import inspect
@@ -22,7 +21,7 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from ctxkit_indexers.store.index_folder import UNUSED_FOR
+from ctxkit_indexers.folders import remove_unused
 from ctxkit_indexers.system import remove_tree
 
 # Load LanceDB, and read its errors.
@@ -95,10 +94,8 @@ class VectorCache:
 
     def _remove_unused_models(self) -> None:
         """An index keeps its own copy of its vectors, so only a new clone would miss them."""
-        for table in set(self._folder.glob("*.lance")) - {self._path}:
-            with contextlib.suppress(OSError), FileLock(table.with_suffix(".lock"), timeout=0):
-                if time.time() - (table / "_versions").stat().st_mtime > UNUSED_FOR:
-                    remove_tree(table)
+        others = set(self._folder.glob("*.lance")) - {self._path}
+        remove_unused(others, lambda table: table.with_suffix(".lock"), marker="_versions")
 
     def _read(self, wanted: NDArray[np.int64]) -> tuple[NDArray[np.bool_], NDArray[np.int8]]:
         if not self._path.exists():

@@ -7,7 +7,7 @@ import sys
 
 from ctxkit_indexers.views.registry import VIEWS
 
-FORMAT = 1
+FORMAT = 2
 """Raise it when a stored layout changes, or what is stored for the same file: units, terms, roles or imports."""
 
 

@@ -74,7 +74,7 @@ def config(arguments, data=None):
 
 def entry(arguments):
     file = config(arguments)
-    document = (tomllib.loads if file.suffix == ".toml" else config_edits.load_json)(file.read_text("utf-8-sig"))
+    document = (tomllib.loads if file.suffix == ".toml" else config_edits.JSON.load)(file.read_text("utf-8-sig"))
     if arguments == "claude-code":
         document = document["projects"][Path.cwd().as_posix()]
     return document[PLACES[arguments][1]].get("ctxkit")
@@ -144,9 +144,9 @@ def test_comments_anywhere_survive_adding_and_removing(data, names, count, has_t
     text = "".join(token + data.draw(_gaps) for token in tokens)
     others = {name: {} for name in names[:count] if name != "ctxkit"}
     added = with_entry(text.encode(), config_edits.JSON, ("servers", "ctxkit"), {"command": "x"})
-    assert config_edits.load_json(added.decode()) == {"servers": others | {"ctxkit": {"command": "x"}}}
+    assert config_edits.JSON.load(added.decode()) == {"servers": others | {"ctxkit": {"command": "x"}}}
     removed = without_setting(added, config_edits.JSON, ("servers", "ctxkit")).decode()
-    assert config_edits.load_json(removed) == {"servers": others}
+    assert config_edits.JSON.load(removed) == {"servers": others}
     for comment in (' // a, "b} ', "/* ,} */"):
         assert added.decode().count(comment) == text.count(comment)
         assert "ctxkit" in text or removed.count(comment) == text.count(comment)
