@@ -9,6 +9,7 @@ import msgspec
 from filelock import FileLock
 
 from ctxkit_indexers.arrays import Arrays
+from ctxkit_indexers.folders import UNUSED_FOR as UNUSED_FOR
 from ctxkit_indexers.folders import remove_unused
 from ctxkit_indexers.formats import Versioned
 from ctxkit_indexers.source.records import Stamp
