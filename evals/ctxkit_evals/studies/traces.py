@@ -22,9 +22,9 @@ from ctxkit_evals.tasks.mining import is_code, is_cosmetic
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.notices import warn
 from ctxkit_indexers.source.read import read_bytes
-from ctxkit_indexers.source.text import decode, lines_of
 from ctxkit_indexers.source.records import Role, Skip, SourceRules
 from ctxkit_indexers.source.roles import role_of
+from ctxkit_indexers.source.text import decode, lines_of
 
 # Read files as they stood at a pack or a commit. Lines that hold a secret are blank in every version.
 
