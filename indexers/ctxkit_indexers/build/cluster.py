@@ -33,11 +33,11 @@ def connected(address: str | None) -> contextlib.AbstractContextManager[Machines
     return cluster_at(address)
 
 
-# Copy files to another process's machine, sending only those that it lacks.
-
-
 def mirror(process: Process, name: str, files: Mapping[str, bytes]) -> str:
-    """Make the process's folder of this name hold these files and no others. Returns its path there."""
+    """Make the process's folder of this name hold these files and no others, and return its path there.
+
+    Only the files that it lacks are sent.
+    """
     folder, lacking = process.call(_keep_only, name, {path: digest_of(data) for path, data in files.items()})
     if lacking:
         process.call(_write, folder, {path: files[path] for path in lacking})
@@ -66,17 +66,16 @@ def _write(folder: str, files: Mapping[str, bytes]) -> None:
         Path(folder, path).write_bytes(data)
 
 
-# The files that settings name, such as models, packed for a node that has no copy and no network.
+class Payload:
+    """The files that settings name, such as models, packed for a node that has no copy and no network."""
 
-
-class Luggage:
     def __init__(self) -> None:
         self._files: dict[str, bytes] = {}
         self._places: dict[str, str] = {}
 
     def add_download(self, copy_to: Callable[[Path], object]) -> None:
         """What `copy_to` puts in a portable folder. The node finds it by the same name as this machine does."""
-        with tempfile.TemporaryDirectory(prefix="ctxkit-luggage-") as folder:
+        with tempfile.TemporaryDirectory(prefix="ctxkit-payload-") as folder:
             copy_to(Path(folder))
             files = filter(Path.is_file, Path(folder).rglob("*"))
             self._files |= {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
@@ -95,7 +94,7 @@ class Luggage:
 
     def deliver(self, process: Process) -> dict[str, str]:
         """Returns the path there of each file and folder that was added by its path here."""
-        folder = mirror(process, "luggage", self._files)
+        folder = mirror(process, "payload", self._files)
         process.call(_look_for_downloads_in, folder)
         return {here: f"{folder}/{place}" for here, place in self._places.items()}
 
@@ -110,16 +109,16 @@ def _look_for_downloads_in(folder: str) -> None:
     os.environ[downloads.VARIABLE] = folder
 
 
-# An embedder that has a cluster's processes do another's work.
-
 _TEXTS_OF_A_CALL = 32
 _CALLS_OF_A_BATCH = 8
-"""For each process. All wait for the last call of a batch, so a batch has many."""
+"""Calls for each process. Every process waits for a batch's last call, so a batch needs many to keep them busy."""
 
 _embedder: Embedder  # Of this process, if it is one of the cluster's.
 
 
 class ClusterEmbedder:
+    """Runs another embedder's model in a cluster's processes."""
+
     def __init__(self, embedder: Embedder, cluster: Machines) -> None:
         self.name = embedder.name
         self.batch_size = _TEXTS_OF_A_CALL * _CALLS_OF_A_BATCH * cluster.cpus
@@ -129,7 +128,7 @@ class ClusterEmbedder:
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         pool = self._pool = self._pool or Pool(self._cluster, self._cluster.cpus, _installer(self._embedder))
         runs = (texts[at : at + _TEXTS_OF_A_CALL] for at in range(0, len(texts), _TEXTS_OF_A_CALL))
-        futures = [pool.submit(partial(_ask, run), TRIES) for run in runs]
+        futures = [pool.submit(partial(_embed_in, run), TRIES) for run in runs]
         try:
             parts = [future.result() for future in futures]
         except Died as death:
@@ -151,30 +150,30 @@ def _installer(embedder: Embedder) -> Callable[[Process], None]:
     """A built-in model travels as its files, and a user's object as a pickle."""
     if not isinstance(embedder, LocalModel):
         return partial(_send_object, embedder)
-    luggage = Luggage()
-    model = luggage.add_model(embedder.files)
-    return lambda process: process.call(_load, embedder.name, luggage.deliver(process).get(model, model))
+    payload = Payload()
+    model = payload.add_model(embedder.files)
+    return lambda process: process.call(_load, embedder.name, payload.deliver(process).get(model, model))
 
 
 def _send_object(embedder: Embedder, process: Process) -> None:
     try:
-        process.call(_adopt, embedder)
+        process.call(_use_embedder, embedder)
     except pickle.PicklingError as error:
         raise UsageError(f"the embedder {embedder.name} cannot be pickled for a cluster. Index without one.") from error
 
 
-def _ask(texts: Sequence[str], process: Process) -> NDArray[np.float32]:
+def _embed_in(texts: Sequence[str], process: Process) -> NDArray[np.float32]:
     return process.call(_embed, texts)
 
 
 def _load(name: str, model: str) -> None:
     backend: Any = name.partition(":")[0]
-    _adopt(load_embedder(backend, model))
+    _use_embedder(load_embedder(backend, model))
     if _embedder.name != name:
         raise CtxkitError(f"the model is {_embedder.name}, not {name}. If its files were changing, run again.")
 
 
-def _adopt(embedder: Embedder) -> None:
+def _use_embedder(embedder: Embedder) -> None:
     global _embedder
     _embedder = embedder
 

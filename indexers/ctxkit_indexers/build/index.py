@@ -25,18 +25,17 @@ from ctxkit_indexers.chunking.analysis import (
     has_grammar,
 )
 from ctxkit_indexers.folders import cache_folder
+from ctxkit_indexers.notices import warn
 from ctxkit_indexers.source.disk import Disk, OneRoot
 from ctxkit_indexers.source.read import GUESSES
 from ctxkit_indexers.source.records import Listing, Skip, SourceRules, Stamp
 from ctxkit_indexers.source.roles import role_of
-from ctxkit_indexers.store.analysis_cache import AnalysisCache, WithImported, analysis_key, kept_key
+from ctxkit_indexers.store.analysis_cache import AnalysisCache, LayeredAnalysisCache, analysis_key, kept_key
 from ctxkit_indexers.store.array_file import Damaged
 from ctxkit_indexers.store.index_folder import IndexFolder
 from ctxkit_indexers.store.snapshot import Entry, Manifest, Snapshot, build_segment
 from ctxkit_indexers.store.version import index_version
 from ctxkit_indexers.views.imports import ImportGraph, build_imports
-
-# Work out the next snapshot from the last one and the files on disk.
 
 SEGMENT_BYTES = 24_000_000
 """The most source in one segment, which bounds a build's memory."""
@@ -47,10 +46,12 @@ _COARSE_CLOCK_TICK_NS = 2_000_000_000
 
 @dataclass(frozen=True, slots=True)
 class Update:
+    """Works out the next snapshot from the last one and the files on disk."""
+
     disk: Disk
     files: Mapping[str, Stamp]
     cache: AnalysisCache
-    stash: Callable[[str, Arrays], Arrays]
+    move_to_disk: Callable[[str, Arrays], Arrays]
     progress: Progress
     meanwhile: Sequence[Callable[[], object]] = ()
     cluster: Machines | None = None
@@ -70,7 +71,7 @@ class Update:
                 for slot, (path, analysis) in enumerate(analyses.items()):
                     entries[path] = _indexed(entries[path], path, analysis, name, slot)
                 if analyses:
-                    stored[name] = self.stash(name, build_segment(analyses, contents))
+                    stored[name] = self.move_to_disk(name, build_segment(analyses, contents))
                     segments.append(name)
         finally:
             workers.close()
@@ -81,9 +82,9 @@ class Update:
         return Manifest(index_version(), tuple(segments), graph, entries), stored
 
     def _unchanged(self, known: Mapping[str, Entry], suspects: Collection[str]) -> dict[str, Entry]:
-        entries, mended = {}, set(filter(has_grammar, missing_grammars(known)))
+        entries, installed = {}, set(filter(has_grammar, missing_grammars(known)))
         for path, stamp in self.files.items():
-            if (entry := known.get(path)) and not (entry.language in mended and blames_a_grammar(entry.note)):
+            if (entry := known.get(path)) and not (entry.language in installed and blames_a_grammar(entry.note)):
                 if entry.stamp == stamp and path not in suspects:
                     entries[path] = entry
                 elif (now := self._read(path)[0]).digest == entry.digest and now.digest:
@@ -129,33 +130,33 @@ class Update:
                 name = path.rpartition("/")[2]
                 keys[path] = analysis_key(name, entries[path].digest)
                 jobs[keys[path]] = (name, data)
-        found = self._recall(list(jobs))
+        found = self._from_cache(list(jobs))
         unknown = [key for key in jobs if key not in found]
         done += len(paths) - len(unknown)
         self.progress("parsing", done, total)
         for batch in workers.analyse([jobs[key] for key in unknown]):
-            found |= self._remember({unknown[at]: analysis for at, analysis in batch.items()})
+            found |= self._into_cache({unknown[at]: analysis for at, analysis in batch.items()})
             done += len(batch)
             self.progress("parsing", done, total)
         analyses = {}
         for path, key in keys.items():
             analysis = found[key]
             if self.disk.keeps(path) and analysis in GUESSES:
-                analysis = self._analyse_regardless(key, jobs[key], workers)
+                analysis = self._analyse_unscreened(key, jobs[key], workers)
             if isinstance(analysis, Skip):
                 entries[path] = replace(entries[path], note=analysis.reason)
             else:
                 analyses[path] = analysis
         return analyses, {path: jobs[keys[path]][1] for path in analyses}
 
-    def _analyse_regardless(self, key: bytes, job: Job, workers: Workers) -> Analysis | Skip:
+    def _analyse_unscreened(self, key: bytes, job: Job, workers: Workers) -> Analysis | Skip:
         key = kept_key(key)
-        return (self._recall([key]) or self._remember({key: next(workers.analyse([job], keep=True))[0]}))[key]
+        return (self._from_cache([key]) or self._into_cache({key: next(workers.analyse([job], keep=True))[0]}))[key]
 
-    def _recall(self, keys: Sequence[bytes]) -> dict[bytes, Analysis | Skip]:
+    def _from_cache(self, keys: Sequence[bytes]) -> dict[bytes, Analysis | Skip]:
         return {key: decode_analysis(encoded) for key, encoded in self.cache.get(keys).items()}
 
-    def _remember(self, encoded: Mapping[bytes, bytes]) -> dict[bytes, Analysis | Skip]:
+    def _into_cache(self, encoded: Mapping[bytes, bytes]) -> dict[bytes, Analysis | Skip]:
         """What was made without its grammar is not cached: it would outlast the repair."""
         found = {key: decode_analysis(analysis) for key, analysis in encoded.items()}
         sound = (key for key, one in found.items() if isinstance(one, Skip) or not blames_a_grammar(one.problem))
@@ -237,7 +238,6 @@ class Fresh:
 
     snapshot: Snapshot
     listing: Listing
-    warnings: tuple[str, ...]
 
 
 class Index:
@@ -253,7 +253,7 @@ class Index:
         self._snapshot: Snapshot | None = None
         self._matched: Listing | None = None
         self._unread: dict[str, Skip] = {}
-        self._lacking: dict[str, str] = {}
+        self._missing_grammars: dict[str, str] = {}
 
     def refresh(
         self,
@@ -268,32 +268,31 @@ class Index:
         """
         with self._lock:
             listing = self.disk.scan()
-            warnings = list(listing.warnings)
-            if self._snapshot and not self.folder.still_holds(self._snapshot):
+            for message in listing.warnings:
+                warn("files", message)
+            if self._snapshot and not self.folder.is_intact(self._snapshot):
                 self._snapshot = None
-            if self._snapshot is None or suspects or listing is not self._matched or self._can_do_better():
+            if self._snapshot is None or suspects or listing is not self._matched or self._is_worth_retrying():
                 update = Update(
-                    self.disk, listing.files, self._analyses, self.folder.stash, progress, meanwhile, cluster
+                    self.disk, listing.files, self._analyses, self.folder.move_to_disk, progress, meanwhile, cluster
                 )
                 with self.folder.locked():
-                    self._snapshot = self._update(update, suspects, warnings)
+                    self._snapshot = self._update(update, suspects)
                 entries = self._snapshot.manifest.entries
                 self._unread = {path: Skip(entry.note) for path, entry in entries.items() if not entry.digest}
-                self._lacking = missing_grammars(entries)
+                self._missing_grammars = missing_grammars(entries)
                 settled = all(entry.stamp for entry in entries.values() if entry.digest)
                 self._matched = listing if settled else None
-            warnings += [
-                f"some files were split as plain text, without their symbols and imports: {note}."
-                for note in sorted(set(self._lacking.values()))
-            ]
-            return Fresh(self._snapshot, listing, tuple(warnings))
+            for note in sorted(set(self._missing_grammars.values())):
+                warn("index", f"some files were split as plain text, without their symbols and imports: {note}.")
+            return Fresh(self._snapshot, listing)
 
     def listing(self) -> Listing:
         with self._lock:
             return self.disk.scan()
 
-    def open_analyses(self) -> WithImported:
-        return WithImported(self.cache_folder / "analyses.sqlite", self.folder.path / "imported.sqlite")
+    def open_analyses(self) -> LayeredAnalysisCache:
+        return LayeredAnalysisCache(self.cache_folder / "analyses.sqlite", self.folder.path / "imported.sqlite")
 
     def close(self) -> None:
         with self._lock:
@@ -301,38 +300,35 @@ class Index:
             self._analyses.close()
             self._snapshot = self._matched = None
 
-    def _can_do_better(self) -> bool:
-        return self._has_become_readable() or any(map(has_grammar, self._lacking))
+    def _is_worth_retrying(self) -> bool:
+        return self._has_become_readable() or any(map(has_grammar, self._missing_grammars))
 
     def _has_become_readable(self) -> bool:
-        """Stamps cannot tell: a passing I/O error ends, or the user joins a group, with no change to the file."""
+        """Stamps cannot tell: a transient I/O error ends, or the user joins a group, with no change to the file."""
         return any(self.disk.read(path) != skip for path, skip in self._unread.items())
 
-    def _update(self, update: Update, suspects: Collection[str], warnings: list[str]) -> Snapshot:
+    def _update(self, update: Update, suspects: Collection[str]) -> Snapshot:
         try:
             last = self.folder.load(self._snapshot) or self._snapshot
         except Damaged as damage:
-            warnings.append(f"the index was rebuilt: {damage}.")
+            warn("index", f"the index was rebuilt: {damage}.")
             self.folder.clear()
             last = None
         manifest, stored = update.after(last, suspects)
-        warnings += self._analyses.warnings
-        self._analyses.warnings.clear()
         if last and manifest == last.manifest:
             return last
         known = last.manifest.entries if last else {}
-        warnings += [
-            f"{path} {CRASHED}, so it is indexed as plain text, without its symbols and imports."
-            for path, entry in manifest.entries.items()
-            if entry.note == CRASHED and entry.segment and (path not in known or known[path].digest != entry.digest)
-        ]
+        for path, entry in manifest.entries.items():
+            if entry.note == CRASHED and entry.segment and (path not in known or known[path].digest != entry.digest):
+                warn("index", f"{path} {CRASHED}, so it is indexed as plain text, without its symbols and imports.")
         try:
             self.folder.save(manifest, stored)
             if last is None:
                 self.folder.remove_unused_neighbours()
         except OSError as error:
-            warnings.append(
+            warn(
+                "index",
                 f"the index could not be saved ({error.strerror or error}), so the next run will repeat this work. "
-                "Free some space or set CTXKIT_CACHE_DIR."
+                "Free some space or set CTXKIT_CACHE_DIR.",
             )
         return Snapshot(manifest, stored)

@@ -46,7 +46,7 @@ class Workers:
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 batch = running.pop(future)
                 if isinstance(future.exception(), Died):
-                    running |= {_submit(pool, safer): safer for safer in _after_a_death(batch)}
+                    running |= {_submit(pool, safer): safer for safer in _retries_for(batch)}
                 else:
                     yield future.result()
 
@@ -81,8 +81,8 @@ def _submit(pool: Pool, batch: _Batch) -> Future[dict[int, bytes]]:
     return pool.submit(lambda process: process.call(_analyse_batch, batch), TRIES if len(batch.jobs) == 1 else 1)
 
 
-def _after_a_death(batch: _Batch) -> list[_Batch]:
-    """Each file alone, to find the one to blame; then that one without a parser."""
+def _retries_for(batch: _Batch) -> list[_Batch]:
+    """After a process died on a batch: try each file alone to find the cause, then that file without a parser."""
     if len(batch.jobs) > 1:
         return [replace(batch, jobs={at: job}) for at, job in batch.jobs.items()]
     if "crashed" not in batch.options:

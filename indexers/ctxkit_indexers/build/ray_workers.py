@@ -37,7 +37,7 @@ _connection = threading.Lock()
 @contextlib.contextmanager
 def cluster_at(address: str) -> Iterator["Cluster"]:
     """The cluster whose head is at HOST:PORT, once every node has been checked."""
-    _knock(address)
+    _check_reachable(address)
     ray = _import_ray(address)
     with _connection, contextlib.nullcontext() if _is_joined(ray, address) else _joined(ray, address):
         cluster = Cluster(ray, address)
@@ -47,10 +47,10 @@ def cluster_at(address: str) -> Iterator["Cluster"]:
 
 class Cluster:
     def __init__(self, ray: Any, address: str) -> None:
-        self._ray, self._address, self._installed = ray, address, installed()
+        self.ray, self._address, self._installed = ray, address, installed()
         self._nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU", 0) >= 1]
         self._actors = ray.remote(_actor_class())
-        self._running: set[Process] = set()
+        self.running: set[Process] = set()
         self._last_running = time.monotonic()
         if not self._nodes:
             raise CtxkitError(f"the Ray cluster at {address} has no CPUs. Add a node with `ray start --address`.")
@@ -75,18 +75,18 @@ class Cluster:
                 with contextlib.suppress(Died):  # A node that has just left is given no work.
                     actor.wait_until_ready()
 
-    def _admit(self, process: Process, node: str, found: str) -> None:
+    def admit(self, process: Process, node: str, found: str) -> None:
         if found != self._installed:
             has = f"another ctxkit ({found}) than this machine ({self._installed})" if found else "no ctxkit"
             raise CtxkitError(f"the Ray node {node} has {has}. {_INSTALL}")
-        self._running.add(process)
+        self.running.add(process)
 
-    def _dismiss(self, process: Process) -> None:
+    def dismiss(self, process: Process) -> None:
         self._last_running = time.monotonic()
-        self._running.discard(process)
+        self.running.discard(process)
 
-    def _check_for_room(self, since: float) -> None:
-        if not self._running and time.monotonic() - max(since, self._last_running) > _ROOM_SECONDS:
+    def check_for_room(self, since: float) -> None:
+        if not self.running and time.monotonic() - max(since, self._last_running) > _ROOM_SECONDS:
             raise CtxkitError(
                 f"the Ray cluster at {self._address} has had no free CPU for {_ROOM_SECONDS} s. "
                 "See `ray status`, then run again: finished work is kept."
@@ -95,7 +95,7 @@ class Cluster:
 
 class _Actor:
     def __init__(self, cluster: Cluster, handle: Any) -> None:
-        self._cluster, self._ray, self._handle = cluster, cluster._ray, handle
+        self._cluster, self._ray, self._handle = cluster, cluster.ray, handle
         self._ended, self.node = False, ""
 
     def call(self, function: Callable[[*Arguments], T], /, *arguments: *Arguments) -> T:
@@ -107,16 +107,16 @@ class _Actor:
         return result
 
     def wait_until_ready(self) -> None:
-        if self in self._cluster._running:
+        if self in self._cluster.running:
             self.call(int)
             return
         since, answer = time.monotonic(), self._handle.describe.remote()
-        self.node, found = self._result(answer, lambda: self._cluster._check_for_room(since))
-        self._cluster._admit(self, self.node, found)
+        self.node, found = self._result(answer, lambda: self._cluster.check_for_room(since))
+        self._cluster.admit(self, self.node, found)
 
     def end(self) -> None:
         self._ended = True
-        self._cluster._dismiss(self)
+        self._cluster.dismiss(self)
         self._ray.kill(self._handle)
 
     def _result(self, answer: Any, while_waiting: Callable[[], None] = lambda: None) -> Any:
@@ -180,7 +180,7 @@ def _version_of(distribution: str) -> str:
         return "absent"
 
 
-def _knock(address: str) -> None:
+def _check_reachable(address: str) -> None:
     """Ray itself retries a dead address for minutes."""
     match = _ADDRESS.fullmatch(address) if isinstance(address, str) else None
     if not match or not 0 < int(match["port"]) < 2**16:

@@ -18,6 +18,7 @@ from filelock import FileLock, Timeout
 from ctxkit_indexers.arrays import Ints, Keys, Progress, positions_in
 from ctxkit_indexers.chunking.analysis import digest_of
 from ctxkit_indexers.models.embedders import Embedder
+from ctxkit_indexers.notices import warn
 from ctxkit_indexers.source.records import Role
 from ctxkit_indexers.store.index_folder import remove_unused_indexes
 from ctxkit_indexers.store.nearest import NearestFile
@@ -25,7 +26,15 @@ from ctxkit_indexers.store.snapshot import Snapshot
 from ctxkit_indexers.store.vector_cache import VectorCache
 from ctxkit_indexers.store.vector_file import VectorFile
 from ctxkit_indexers.system import DRAFTS
-from ctxkit_indexers.views.embeddings import EMBEDDING_ORDER, NO_CARD, NO_VECTORS, Coder, Codes, Embeddings, card_text
+from ctxkit_indexers.views.embeddings import (
+    EMBEDDING_ORDER,
+    NO_CARD,
+    NO_VECTORS,
+    Codes,
+    Embeddings,
+    Int8Encoder,
+    card_text,
+)
 
 MADE_DURING_A_QUERY = 64
 """The most missing vectors that a query waits for: a few edited files' worth."""
@@ -38,7 +47,7 @@ _EMBEDDED_TOGETHER = 128
 
 class VectorIndex:
     def __init__(self, index_folder: Path, cache_folder: Path, embedder: Embedder) -> None:
-        self.embedder, self._coder = embedder, Coder(embedder)
+        self.embedder, self._encoder = embedder, Int8Encoder(embedder)
         self._folder = index_folder / f"vectors-v{_FORMAT}-{digest_of(embedder.name.encode()).hex()}"
         self._main, self._recent = VectorFile(self._folder / "main"), VectorFile(self._folder / "recent")
         self._nearest = NearestFile(self._folder)
@@ -47,94 +56,91 @@ class VectorIndex:
         with contextlib.suppress(OSError):
             os.utime(self._folder)  # Marks this model's vectors as still in use.
 
-    def view(self, snapshot: Snapshot, warnings: list[str]) -> Embeddings:
-        main, recent = self._main.read(warnings), self._recent.read(warnings)
-        nearest = self._nearest.read(main, warnings)
+    def view(self, snapshot: Snapshot) -> Embeddings:
+        main, recent = self._main.read(), self._recent.read()
+        nearest = self._nearest.read(main)
         inputs, last = (snapshot, main, recent, nearest), self._last
         if last is None or any(now is not then for now, then in zip(inputs, last[0], strict=True)):
-            self._coder.checked(main.codes)
-            self._coder.checked(recent.codes)
+            self._encoder.check_width(main.codes)
+            self._encoder.check_width(recent.codes)
             last = self._last = inputs, Embeddings(snapshot.cards, [main, recent], nearest)
         return last[1]
 
-    def topped_up(self, snapshot: Snapshot, warnings: list[str]) -> Embeddings:
+    def topped_up(self, snapshot: Snapshot) -> Embeddings:
         """The view, completed on the spot if little is missing."""
-        view = self.view(snapshot, warnings)
+        view = self.view(snapshot)
         if not 0 < len(view.missing) <= MADE_DURING_A_QUERY:
             return view
         units = _in_embedding_order(snapshot, view.missing)
-        still_used = self._recent.read(warnings).codes_of(snapshot.cards)
+        still_used = self._recent.read().codes_of(snapshot.cards)
         made = snapshot.cards[units], self._embed_cards(self.embedder, snapshot, units)
         with contextlib.suppress(OSError):  # They stay in memory, and are quick to make again.
             self._recent.write([still_used, made])
-        return self.view(snapshot, warnings)
+        return self.view(snapshot)
 
     def embed_queries(self, texts: Sequence[str]) -> Codes:
-        return self._coder.queries(texts)
+        return self._encoder.encode_queries(texts)
 
     def complete(
         self,
         snapshot: Snapshot,
         progress: Progress,
         stop: threading.Event,
-        warnings: list[str],
-        deputy: Embedder | None = None,
+        remote: Embedder | None = None,
     ) -> None:
         """Give every card a vector, saving as it goes, until done or told to stop.
 
-        A `deputy` runs the same model elsewhere. It does this call's work, in its `batch_size`, and no query's.
+        A `remote` embedder runs the same model elsewhere, in batches of its `batch_size`. Queries never use it.
         """
         cards = _cards_of(snapshot)
-        with self._sole_builder(stop) as building:
-            main = self._main.read(warnings)
-            self._coder.checked(main.codes)
+        with self._build_lock(stop) as building:
+            main = self._main.read()
+            self._encoder.check_width(main.codes)
             missing = cards[positions_in(main.keys, cards) < 0]
             if not building or not len(missing):
                 return
-            pieces = [main.codes_of(cards), self._cached(missing, warnings)]
+            pieces = [main.codes_of(cards), self._cached(missing)]
             units = _in_embedding_order(snapshot, np.setdiff1d(missing, pieces[-1][0], assume_unique=True))
             unsaved = len(pieces[-1][0])
-            for keys, codes in self._embed_in_batches(deputy, snapshot, units, progress, stop):
-                with _tolerating_the_disk(warnings):
+            for keys, codes in self._embed_in_batches(remote, snapshot, units, progress, stop):
+                with _warn_if_unsaved():
                     self._cache.put(keys, codes)
-                read_back = self._cached(keys, warnings)
+                read_back = self._cached(keys)
                 pieces.append(read_back if len(read_back[0]) == len(keys) else (keys, codes))
                 unsaved += len(keys)
                 if 8 * unsaved >= len(cards):  # Often enough for queries to gain, without rewriting it for every batch.
-                    with _tolerating_the_disk(warnings):
+                    with _warn_if_unsaved():
                         self._main.write(pieces)
                     unsaved = 0
-            with _tolerating_the_disk(warnings):
+            with _warn_if_unsaved():
                 if unsaved:
                     self._main.write(pieces)
                 if len(units) and not stop.is_set():
                     self._cache.tidy(cards)
                 self._remove_leftovers()
-            warnings += self._cache.warnings
-            self._cache.warnings.clear()
 
-    def index_approximately(self, progress: Progress, warnings: list[str]) -> None:
+    def index_approximately(self, progress: Progress) -> None:
         """Where exact search would be slow. It cannot be stopped part-way, so it is no work for the background."""
-        if self._nearest.is_due(self._main.read(warnings), warnings):
-            with self._sole_builder(threading.Event()), _tolerating_the_disk(warnings):
-                if self._nearest.is_due(main := self._main.read(warnings), warnings):
+        if self._nearest.is_due(self._main.read()):
+            with self._build_lock(threading.Event()), _warn_if_unsaved():
+                if self._nearest.is_due(main := self._main.read()):
                     progress("indexing vectors", 0, len(main.keys))
                     self._nearest.build(main)
                     progress("indexing vectors", len(main.keys), len(main.keys))
 
-    def in_pieces(self, snapshot: Snapshot, warnings: list[str]) -> Iterator[tuple[Keys, Codes]]:
+    def in_pieces(self, snapshot: Snapshot) -> Iterator[tuple[Keys, Codes]]:
         """The snapshot's vectors that `complete` has saved, a few at a time."""
-        return self._main.in_pieces(snapshot.cards, warnings)
+        return self._main.in_pieces(snapshot.cards)
 
-    def adopt(self, snapshot: Snapshot, pieces: Iterable[tuple[Keys, Codes]], width: int, warnings: list[str]) -> None:
+    def adopt(self, snapshot: Snapshot, pieces: Iterable[tuple[Keys, Codes]], width: int) -> None:
         """Fill the snapshot's gaps with vectors from elsewhere. They stay out of LanceDB, which all indexes trust."""
-        with self._sole_builder(threading.Event()), _tolerating_the_disk(warnings):
-            offered = itertools.chain(pieces, self.in_pieces(snapshot, warnings))
-            checked = ((keys, self._coder.checked(codes)) for keys, codes in offered)
-            self._main.gather(_cards_of(snapshot), checked, width)
+        with self._build_lock(threading.Event()), _warn_if_unsaved():
+            offered = itertools.chain(pieces, self.in_pieces(snapshot))
+            checked = ((keys, self._encoder.check_width(codes)) for keys, codes in offered)
+            self._main.write_streamed(_cards_of(snapshot), checked, width)
 
     @contextlib.contextmanager
-    def _sole_builder(self, stop: threading.Event) -> Iterator[bool]:
+    def _build_lock(self, stop: threading.Event) -> Iterator[bool]:
         lock = FileLock(self._folder / "lock")
         with contextlib.suppress(OSError):  # Nothing can be saved here either, and saving will say so.
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -152,16 +158,16 @@ class VectorIndex:
             draft.unlink(missing_ok=True)
         remove_unused_indexes(set(self._folder.parent.glob("vectors-*")) - {self._folder})
 
-    def _cached(self, keys: Keys, warnings: list[str]) -> tuple[Keys, Codes]:
-        with _tolerating_the_disk(warnings):
+    def _cached(self, keys: Keys) -> tuple[Keys, Codes]:
+        with _warn_if_unsaved():
             found, codes = self._cache.get(keys)
-            return keys[found], self._coder.checked(codes)
+            return keys[found], self._encoder.check_width(codes)
         return NO_VECTORS.codes_of(keys)
 
     def _embed_in_batches(
-        self, deputy: Embedder | None, snapshot: Snapshot, units: Ints, progress: Progress, stop: threading.Event
+        self, remote: Embedder | None, snapshot: Snapshot, units: Ints, progress: Progress, stop: threading.Event
     ) -> Iterator[tuple[Keys, Codes]]:
-        embedder, together = deputy or self.embedder, getattr(deputy, "batch_size", _EMBEDDED_TOGETHER)
+        embedder, together = remote or self.embedder, getattr(remote, "batch_size", _EMBEDDED_TOGETHER)
         saved_together = max(together, _SAVED_TOGETHER, len(units) // _MOST_SAVES)
         for start in range(0, len(units), saved_together):
             batch, made = units[start : start + saved_together], []
@@ -184,21 +190,20 @@ class VectorIndex:
             )
             for unit in units.tolist()
         ]
-        return self._coder.cards(embedder, texts)
+        return self._encoder.encode_cards(texts, embedder)
 
 
 @contextlib.contextmanager
-def _tolerating_the_disk(warnings: list[str]) -> Iterator[None]:
+def _warn_if_unsaved() -> Iterator[None]:
     """Vectors that cannot be saved stay in memory."""
     try:
         yield
     except OSError as error:
-        warning = (
+        warn(
+            "vectors",
             f"the vectors could not be saved ({error.strerror or error}), so the next run will repeat this work. "
-            "Free some space or set CTXKIT_CACHE_DIR."
+            "Free some space or set CTXKIT_CACHE_DIR.",
         )
-        if warning not in warnings:
-            warnings.append(warning)
 
 
 def _cards_of(snapshot: Snapshot) -> Keys:

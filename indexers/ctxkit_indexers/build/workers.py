@@ -16,7 +16,7 @@ T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 TRIES = 3
-"""So many processes in a row that die at one thing are no accident."""
+"""When this many processes in a row die at the same work, the work is taken to be the cause."""
 
 
 class Died(Exception):
@@ -45,7 +45,7 @@ class Machines(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class _Order:
+class _Task:
     work: Callable[[Process], Any]
     result: Future[Any]
     tries: int
@@ -60,21 +60,21 @@ class Pool:
     def __init__(self, machines: Machines, size: int, prepare: Callable[[Process], object] = lambda _: None) -> None:
         self._machines, self._size, self._prepare = machines, size, prepare
         self._changed = threading.Condition()
-        self._waiting: deque[_Order] = deque()
+        self._waiting: deque[_Task] = deque()
         self._threads: list[threading.Thread] = []
         self._processes: set[Process] = set()
         self._closed = False
 
     def submit(self, work: Callable[[Process], T], tries: int) -> Future[T]:
         """`work` runs on a thread here, and calls its process. It fails with Died once `tries` processes have."""
-        order = _Order(work, Future(), tries)
+        task = _Task(work, Future(), tries)
         with self._changed:
-            self._waiting.append(order)
+            self._waiting.append(task)
             if len(self._threads) < self._size:
                 self._threads.append(threading.Thread(target=self._serve, name="ctxkit-pool", daemon=True))
                 self._threads[-1].start()
             self._changed.notify_all()
-        return order.result
+        return task.result
 
     def close(self) -> None:
         with self._changed:
@@ -109,27 +109,27 @@ class Pool:
     def _work_until_death(self, process: Process) -> None:
         while self._await_work():
             process.wait_until_ready()  # Work is not to blame for a process that died while it was idle.
-            if not (order := self._next()):
+            if not (task := self._next()):
                 continue
             try:
-                order.result.set_result(order.work(process))
+                task.result.set_result(task.work(process))
             except Died as death:
-                if order.tries == 1:
-                    order.result.set_exception(death)
+                if task.tries == 1:
+                    task.result.set_exception(death)
                 else:
                     with self._changed:
-                        self._waiting.appendleft(_Order(order.work, order.result, order.tries - 1))
+                        self._waiting.appendleft(_Task(task.work, task.result, task.tries - 1))
                         self._changed.notify_all()
                 return
             except BaseException as error:
-                order.result.set_exception(error)
+                task.result.set_exception(error)
 
     def _await_work(self) -> bool:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._closed)
             return not self._closed
 
-    def _next(self) -> _Order | None:
+    def _next(self) -> _Task | None:
         with self._changed:
             return self._waiting.popleft() if self._waiting else None
 
@@ -173,7 +173,7 @@ class _LocalProcess:
         import loky
 
         self._executor = loky.ProcessPoolExecutor(
-            1, initializer=_tie_to, initargs=(os.getpid(),), env=dict(environment)
+            1, initializer=_exit_with, initargs=(os.getpid(),), env=dict(environment)
         )
 
     def call(self, function: Callable[[*Arguments], T], /, *arguments: *Arguments) -> T:
@@ -190,10 +190,10 @@ class _LocalProcess:
         self._executor.shutdown(kill_workers=True)
 
 
-def _tie_to(parent: int) -> None:
-    def exit_with_parent() -> None:
+def _exit_with(parent: int) -> None:
+    def watch() -> None:
         outlive(parent)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C, and ends its workers.
-    threading.Thread(target=exit_with_parent, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()

@@ -9,6 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from ctxkit_indexers.chunking.analysis import digest_of
+from ctxkit_indexers.notices import warn
 from ctxkit_indexers.store.array_file import sealed, unsealed
 from ctxkit_indexers.store.version import analysis_version
 
@@ -33,7 +34,6 @@ class AnalysisCache:
         self._path = path
         self._connection: sqlite3.Connection | None = None
         self._unusable = False
-        self.warnings: list[str] = []
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         found: dict[bytes, bytes] = {}
@@ -90,26 +90,25 @@ class AnalysisCache:
         except (sqlite3.OperationalError, OSError) as error:
             self.close()
             self._unusable = True
-            self.warnings.append(f"the parse cache cannot be used ({error}). Free space or set CTXKIT_CACHE_DIR.")
+            warn("index", f"the parse cache cannot be used ({error}). Free space or set CTXKIT_CACHE_DIR.")
         except sqlite3.DatabaseError:
             self.close()
             for suffix in ("", "-wal", "-shm"):
                 with contextlib.suppress(OSError):
                     Path(f"{self._path}{suffix}").unlink()
-            self.warnings.append("the parse cache was damaged, and has been started again.")
+            warn("index", "the parse cache was damaged, and has been started again.")
 
 
-class WithImported(AnalysisCache):
+class LayeredAnalysisCache(AnalysisCache):
     """The shared cache, and behind it what one index has imported, which no other index is to trust."""
 
     def __init__(self, path: Path, imported: Path) -> None:
         super().__init__(path)
-        self.imported = AnalysisCache(imported)
-        self.imported.warnings = self.warnings
+        self.imported, self._imported_path = AnalysisCache(imported), imported
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         found = super().get(keys)
-        if len(found) < len(keys) and os.path.exists(self.imported._path):
+        if len(found) < len(keys) and os.path.exists(self._imported_path):
             found |= self.imported.get([key for key in keys if key not in found])
         return found
 

@@ -161,10 +161,8 @@ _FILES_TOGETHER = 100
 _VECTOR_BYTES_TOGETHER = 1_000_000
 
 
-def records_of(
-    index: Index, snapshot: Snapshot, vectors: VectorIndex | None, progress: Progress, warnings: list[str]
-) -> Iterator[Record]:
-    pieces = vectors.in_pieces(snapshot, warnings) if vectors else iter(())
+def records_of(index: Index, snapshot: Snapshot, vectors: VectorIndex | None, progress: Progress) -> Iterator[Record]:
+    pieces = vectors.in_pieces(snapshot) if vectors else iter(())
     first = next(pieces, None)
     if vectors and first:
         yield Header(analysis_version(), vectors.embedder.name, first[1].shape[1])

@@ -16,6 +16,7 @@ from ctxkit_indexers.chunking.grammars import TOO_DEEP, TOO_SLOW
 from ctxkit_indexers.chunking.records import Kind
 from ctxkit_indexers.languages.imports import is_manifest
 from ctxkit_indexers.languages.registry import language_of
+from ctxkit_indexers.notices import warn
 from ctxkit_indexers.source.read import GUESSES, screen
 from ctxkit_indexers.source.records import Skip
 from ctxkit_indexers.source.secrets import secret_lines
@@ -34,14 +35,15 @@ BYTES_FOR_A_BYTE = 30
 _SAVED_TOGETHER_BYTES = 8_000_000
 
 
-def import_analyses(index: Index, path: Path, progress: Progress, warnings: list[str]) -> Archive:
+def import_analyses(index: Index, path: Path, progress: Progress) -> Archive:
     """Before a refresh, which then finds them. Returns the archive, for its vectors."""
     files = index.listing().files
     archive = Archive(path, FREE_BYTES + BYTES_FOR_A_BYTE * sum(stamp[0] for stamp in files.values()))
     if archive.header.index_version != analysis_version():
-        warnings.append(
+        warn(
+            "index",
             f"{path} is from another version of ctxkit or of its grammars, so the files are parsed here. "
-            "Install the same versions on both machines."
+            "Install the same versions on both machines.",
         )
         return archive
     wanted = {key: file for file in files if (key := _read(index, file)[0])}
@@ -51,7 +53,7 @@ def import_analyses(index: Index, path: Path, progress: Progress, warnings: list
             taken = {}
             for record in records:
                 if file := wanted.pop(record.key, None):
-                    if place := _vetted_key(index, file, record):
+                    if place := _checked_key(index, file, record):
                         taken[place] = record.analysis
                     else:
                         unfit.append(file)
@@ -59,29 +61,30 @@ def import_analyses(index: Index, path: Path, progress: Progress, warnings: list
             offered += len(records)
             progress("importing", total - len(wanted), total)
         progress("importing", total, total)
-        warnings += cache.warnings
     if 2 * (matched := total - len(wanted)) < offered:
-        warnings.append(f"only {matched:,} of the {offered:,} files in {path} are here unchanged. Is it the right one?")
+        warn("index", f"only {matched:,} of the {offered:,} files in {path} are here unchanged. Is it the right one?")
     if unfit:
-        warnings.append(
+        warn(
+            "index",
             f"what {path} says of {len(unfit):,} of the files, such as {unfit[0]}, could not be confirmed, "
-            "so they are parsed here."
+            "so they are parsed here.",
         )
     return archive
 
 
-def import_vectors(archive: Archive, snapshot: Snapshot, vectors: VectorIndex, warnings: list[str]) -> None:
+def import_vectors(archive: Archive, snapshot: Snapshot, vectors: VectorIndex) -> None:
     header, model = archive.header, vectors.embedder.name
     if not header.model:
-        warnings.append(f"{archive.path} holds no vectors, so they are made here.")
+        warn("index", f"{archive.path} holds no vectors, so they are made here.")
     elif header.model != model or header.width != vectors.embed_queries(["width"]).shape[1]:
         # Its model is not named: no text of an archive's is ever shown.
-        warnings.append(
+        warn(
+            "index",
             f"the vectors in {archive.path} are not by {model}, so they are made here. "
-            "Use the same [embeddings] settings on both machines."
+            "Use the same [embeddings] settings on both machines.",
         )
     else:
-        vectors.adopt(snapshot, _pieces(archive), header.width, warnings)
+        vectors.adopt(snapshot, _pieces(archive), header.width)
 
 
 def _pieces(archive: Archive) -> Iterator[tuple[Keys, Codes]]:
@@ -106,10 +109,8 @@ def _read(index: Index, path: str) -> tuple[bytes, bytes]:
     return (b"", b"") if isinstance(data, Skip) else (analysis_key(path.rpartition("/")[2], digest_of(data)), data)
 
 
-def _vetted_key(index: Index, path: str, record: File) -> bytes | None:
+def _checked_key(index: Index, path: str, record: File) -> bytes | None:
     """Where to store a record that fits its file. Whether the file is skipped is decided here, not by the archive."""
-    # It loads tree-sitter.
-
     (key, data), name = _read(index, path), path.rpartition("/")[2]
     if key != record.key or isinstance(text := decode(data), Skip):
         return None
@@ -118,10 +119,6 @@ def _vetted_key(index: Index, path: str, record: File) -> bytes | None:
         return None
     return kept_key(key) if skip else key
 
-
-# Whether an analysis from elsewhere is safe to use for a file, judged without parsing it.
-#
-# What a reply can show is checked against the text. What only ranks, such as terms, is checked for its shape alone.
 
 _PROBLEMS = ("", TOO_DEEP, TOO_SLOW, CRASHED, BROKEN_MANIFEST)
 _REFINED = {"c": "cpp", "text": "rst"}

@@ -40,8 +40,8 @@ class IndexFolder:
                 os.utime(self.path)
             yield
 
-    def load(self, at_hand: Snapshot | None) -> Snapshot | None:
-        """The current snapshot, if there is one, sharing what it can with the one at hand."""
+    def load(self, loaded: Snapshot | None) -> Snapshot | None:
+        """The current snapshot, if there is one, sharing what it can with the one that is already loaded."""
         try:
             data = unsealed(patiently(self._manifest.read_bytes)) or b""
         except OSError:
@@ -54,13 +54,13 @@ class IndexFolder:
             manifest = msgspec.msgpack.decode(data, type=Manifest)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise Damaged("its manifest is damaged") from error
-        if at_hand and at_hand.manifest == manifest:
-            return at_hand
-        known = at_hand.stored if at_hand else {}
+        if loaded and loaded.manifest == manifest:
+            return loaded
+        known = loaded.stored if loaded else {}
         names = (*manifest.segments, manifest.graph)
         return Snapshot(manifest, {name: known.get(name) or self._read(name) for name in names})
 
-    def still_holds(self, snapshot: Snapshot) -> bool:
+    def is_intact(self, snapshot: Snapshot) -> bool:
         """Whether its mapped files are untouched. Reading a mapping past its file's new end would kill the process."""
         self._mapped = {name: stamp for name, stamp in self._mapped.items() if name in snapshot.stored}
         if all(self._stamp(name) == stamp for name, stamp in self._mapped.items()):
@@ -77,7 +77,7 @@ class IndexFolder:
         write_whole(self._manifest, sealed(msgspec.msgpack.encode(manifest)))
         self._remove_all_but(set(used))
 
-    def stash(self, name: str, arrays: Arrays) -> Arrays:
+    def move_to_disk(self, name: str, arrays: Arrays) -> Arrays:
         """Move arrays out of memory into a mapped file, where the disk allows."""
         try:
             write_arrays(self._file(name), arrays)

@@ -1,4 +1,4 @@
-"""LanceDB's approximate index over one repository's vectors. It only proposes rows, whose cosines are then exact.
+"""LanceDB's approximate index over one repository's vectors. It only suggests rows, whose cosines are then exact.
 
 The file `nearest` lists the keys that it covers, and is written last. The table's folder is named after them.
 """
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ctxkit_indexers.arrays import Floats, Keys, positions_in
+from ctxkit_indexers.notices import warn
 from ctxkit_indexers.source.records import Stamp
 from ctxkit_indexers.source.stamps import current_stamp
 from ctxkit_indexers.store.array_file import Damaged, read_arrays, write_arrays
@@ -59,7 +60,7 @@ class NearestFile:
         self._nearest: Nearest | None = None
         self._lock = threading.Lock()
 
-    def read(self, table: VectorTable, warnings: list[str]) -> Nearest | None:
+    def read(self, table: VectorTable) -> Nearest | None:
         if len(table.keys) <= EXACT_UP_TO:
             return None
         with self._lock:
@@ -75,14 +76,14 @@ class NearestFile:
                 self._nearest = None
                 with contextlib.suppress(OSError):
                     self._path.unlink()
-                warnings.append("the approximate vector index was damaged, so search is slower until `ctxkit index`.")
+                warn("vectors", "the approximate vector index was damaged, so search is slower until `ctxkit index`.")
             return self._nearest
 
-    def is_due(self, table: VectorTable, warnings: list[str]) -> bool:
+    def is_due(self, table: VectorTable) -> bool:
         """Whether the table is large enough to need an index, and has outgrown the one that it has."""
         if len(table.keys) <= EXACT_UP_TO:
             return False
-        nearest = self.read(table, warnings)
+        nearest = self.read(table)
         if nearest is None or nearest.near(table.codes[0]) is None:
             return True
         return bool((positions_in(nearest.keys, table.keys) < 0).mean() > _MOST_UNCOVERED)

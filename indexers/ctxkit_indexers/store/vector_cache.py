@@ -22,9 +22,8 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from ctxkit_indexers.folders import remove_unused
+from ctxkit_indexers.notices import warn
 from ctxkit_indexers.system import remove_tree
-
-# Load LanceDB, and read its errors.
 
 _SYSTEM_ERROR = re.compile(r"os error (\d+)|Os \{ code: (\d+)")
 
@@ -64,7 +63,6 @@ _FRAGMENT_ROWS = 100_000
 
 class VectorCache:
     def __init__(self, folder: Path, model_name: str) -> None:
-        self.warnings: list[str] = []
         self._folder = folder / f"lancedb-v{FORMAT}"
         self._name = hashlib.sha256(model_name.encode(errors="backslashreplace")).hexdigest()[:32]
         self._path = self._folder / f"{self._name}.lance"
@@ -165,7 +163,7 @@ class VectorCache:
                 raise_if_the_disk_failed(error)
             if self._path.exists():
                 remove_tree(self._path)
-                self.warnings.append("The vector cache was damaged, so it was emptied. `ctxkit index` fills it again.")
+                warn("vectors", "The vector cache was damaged, so it was emptied. `ctxkit index` fills it again.")
             try:
                 return action()
             except Exception as error:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ctxkit_indexers.arrays import Keys, positions_in
+from ctxkit_indexers.notices import warn
 from ctxkit_indexers.source.records import Stamp
 from ctxkit_indexers.source.stamps import current_stamp
 from ctxkit_indexers.store.array_file import Damaged, read_arrays, write_arrays
@@ -26,7 +27,7 @@ class VectorFile:
         self._table = NO_VECTORS
         self._lock = threading.Lock()
 
-    def read(self, warnings: list[str]) -> VectorTable:
+    def read(self) -> VectorTable:
         with self._lock:
             if any(stamp := current_stamp(str(self._path))) and stamp != self._seen:
                 self._seen = stamp
@@ -35,13 +36,13 @@ class VectorFile:
                     self._table = VectorTable.of(arrays["keys"], arrays["codes"])
                 except Damaged:
                     self._table = NO_VECTORS  # Reading a mapping past its file's new end would kill the process.
-                    warnings.append("the index's vectors were damaged, and have been dropped.")
+                    warn("vectors", "the index's vectors were damaged, and have been dropped.")
                     with contextlib.suppress(OSError):
                         self._path.unlink()
             return self._table
 
-    def in_pieces(self, wanted: Keys, warnings: list[str]) -> Iterator[tuple[Keys, Codes]]:
-        table = self.read(warnings)
+    def in_pieces(self, wanted: Keys) -> Iterator[tuple[Keys, Codes]]:
+        table = self.read()
         rows = np.flatnonzero(np.isin(table.keys, wanted))
         for start in range(0, len(rows), _ROWS_OF_A_PIECE):
             some = rows[start : start + _ROWS_OF_A_PIECE]
@@ -59,7 +60,7 @@ class VectorFile:
                 write_arrays(self._path, {"keys": keys, "codes": codes})
                 self._seen = current_stamp(str(self._path))
 
-    def gather(self, wanted: Keys, pieces: Iterable[tuple[Keys, Codes]], width: int) -> None:
+    def write_streamed(self, wanted: Keys, pieces: Iterable[tuple[Keys, Codes]], width: int) -> None:
         """Write the `wanted` keys, which must be sorted, without holding the table in memory. A later piece wins."""
         if not len(wanted):
             return

@@ -51,9 +51,12 @@ class Found:
 
     def scores(self, weights: Floats) -> Floats:
         """Every document's BM25 score, given each key's weight in the query."""
-        if 2 * np.count_nonzero(weights) < len(weights):  # As a long report's title weighs them.
-            return self.where((weights != 0).take(self.matches.asked))._scores(weights)
-        return self._scores(weights)
+        found = self
+        if 2 * np.count_nonzero(weights) < len(weights):  # Most weights are 0 when only a report's title is scored.
+            found = self.where((weights != 0).take(self.matches.asked))
+        gains = (self.idf * weights).take(found.matches.asked)
+        gains *= found.saturated
+        return np.bincount(found.matches.documents, gains, len(self.lengths)).astype(float, copy=False)
 
     def presence(self, weights: Floats) -> Floats:
         """For every document, the sum of the weights of the keys that it holds, however often."""
@@ -68,11 +71,6 @@ class Found:
         at, matches = np.flatnonzero(kept), self.matches
         some = Matches(matches.asked.take(at), matches.documents.take(at), matches.counts.take(at))
         return Found(some, self.saturated.take(at), self.idf, self.lengths)
-
-    def _scores(self, weights: Floats) -> Floats:
-        gains = (self.idf * weights).take(self.matches.asked)
-        gains *= self.saturated
-        return self._summed(gains)
 
     def _summed(self, values: Floats | Ints) -> Floats:
         return np.bincount(self.matches.documents, values, len(self.lengths)).astype(float, copy=False)

@@ -1,4 +1,8 @@
-"""Vectors as 8-bit integers, and cosine search over them."""
+"""The embeddings view: what is embedded for each unit, and cosine search over the vectors, kept as 8-bit integers.
+
+A unit's *card* is the few words that are embedded in its place, since whole bodies would take several times as long.
+A card depends on nothing but its own file, so its vector is reused across edits, branches and clones.
+"""
 
 import functools
 import itertools
@@ -21,10 +25,6 @@ from ctxkit_indexers.source.roles import role_of
 from ctxkit_indexers.views.terms import key_of, parts_of, words_of
 from ctxkit_indexers.views.view import Segment, View
 
-# A unit's card: the few words that are embedded in its place. Whole bodies would take several times as long.
-#
-# A card depends on nothing but its own file, so its vector is reused across edits, branches and clones.
-
 NO_CARD = 0
 EMBEDDING_ORDER = (Role.SOURCE, Role.CONFIG, Role.EXAMPLE, Role.DOC, Role.TEST)
 """Translations, fixtures and vendored code go without vectors; the other views find them."""
@@ -32,11 +32,11 @@ EMBEDDING_ORDER = (Role.SOURCE, Role.CONFIG, Role.EXAMPLE, Role.DOC, Role.TEST)
 _VERSION = 1  # Part of every card's key: raise it when `card_text` changes.
 _DOC_WORDS = 20
 _SIGNATURE_WORDS = 6
-_TELLING_WORDS = 14
+_KEYWORDS = 14
 _MOST_PARTS = {Role.SOURCE: 40, Role.TEST: 16}
 _MOST_PARTS_ELSEWHERE = 28
 _PATH_PARTS = 3
-_UNTELLING = frozenset(
+_STOP_WORDS = frozenset(
     words_of(
         "self this that None null True true False false return else elif from import class const public private static "
         "void func function with while raise throw except catch args kwargs pass final string will have been which "
@@ -48,10 +48,10 @@ _parts_of = functools.lru_cache(20_000)(parts_of)
 
 def gist_of(signature: str, doc: str, words: Sequence[str]) -> str:
     """What a card takes from a unit's text: its doc line, then its parameters and its most used words."""
-    frequent = (word for word, _ in Counter(words).most_common() if len(word) > 3 and word not in _UNTELLING)
-    parameters = [word for word in words_of(signature) if len(word) > 3 and word not in _UNTELLING]
-    telling = [*parameters[:_SIGNATURE_WORDS], *itertools.islice(frequent, _TELLING_WORDS)]
-    return f"{' '.join(words_of(doc)[:_DOC_WORDS])}\n{' '.join(telling)}"
+    frequent = (word for word, _ in Counter(words).most_common() if len(word) > 3 and word not in _STOP_WORDS)
+    parameters = [word for word in words_of(signature) if len(word) > 3 and word not in _STOP_WORDS]
+    keywords = [*parameters[:_SIGNATURE_WORDS], *itertools.islice(frequent, _KEYWORDS)]
+    return f"{' '.join(words_of(doc)[:_DOC_WORDS])}\n{' '.join(keywords)}"
 
 
 def card_keys(path: str, role: Role, names: Sequence[str], gists: Sequence[str]) -> list[int]:
@@ -63,12 +63,12 @@ def card_keys(path: str, role: Role, names: Sequence[str], gists: Sequence[str])
 
 def card_text(path: str, role: Role, name: str, gist: str) -> str:
     """Plain words rather than code: a sentence model reads them better, and in fewer tokens."""
-    doc, _, telling = gist.partition("\n")
+    doc, _, keywords = gist.partition("\n")
     clauses = [_plain(_place(path)), _plain(name), _plain(doc)]
     said = set(itertools.chain(*clauses))
     room = _MOST_PARTS.get(role, _MOST_PARTS_ELSEWHERE) - sum(map(len, clauses))
-    fresh = [part for part in dict.fromkeys(_plain(telling)) if part not in said and not part.isdigit()]
-    return ". ".join(" ".join(clause) for clause in [*clauses, fresh[: max(room, 0)]] if clause)
+    new = [part for part in dict.fromkeys(_plain(keywords)) if part not in said and not part.isdigit()]
+    return ". ".join(" ".join(clause) for clause in [*clauses, new[: max(room, 0)]] if clause)
 
 
 def _place(path: str) -> str:
@@ -128,7 +128,7 @@ class VectorTable:
 NO_VECTORS = VectorTable.of(np.empty(0, np.uint64), np.empty((0, 0), np.int8))
 
 
-class Proposer(Protocol):
+class ApproximateIndex(Protocol):
     """An approximate index over some of the first table's vectors."""
 
     keys: Keys
@@ -137,11 +137,13 @@ class Proposer(Protocol):
 
 
 class Embeddings:
-    """The vectors at hand for one snapshot's units."""
+    """The vectors that exist so far for one snapshot's units."""
 
-    def __init__(self, cards: Keys, tables: Sequence[VectorTable], proposer: Proposer | None = None) -> None:
+    def __init__(
+        self, cards: Keys, tables: Sequence[VectorTable], approximate_index: ApproximateIndex | None = None
+    ) -> None:
         self._tables = [table for table in tables if len(table.keys)]
-        self.proposer = proposer
+        self.approximate_index = approximate_index
         self._rows = np.full(len(cards), -1)
         first_row = 0
         for table in self._tables:
@@ -172,12 +174,12 @@ class Embeddings:
         return above
 
     def roughly_above_mean(self, query: Codes, favoured: Ints) -> Floats:
-        """The same for the `favoured` units, those proposed and those that the proposer does not know. Else 0."""
-        if self.proposer is None or (proposed := self.proposer.near(query)) is None:
+        """The same for the `favoured` units, those that the approximate index finds, and those it lacks. Else 0."""
+        if self.approximate_index is None or (nearest := self.approximate_index.near(query)) is None:
             return self.above_mean(query)
         main, *others = self._tables
-        chosen = self._unknown_to_proposer.copy()
-        chosen[self._rows[favoured]] = chosen[positions_in(main.keys, proposed)] = True
+        chosen = self._not_in_approximate_index.copy()
+        chosen[self._rows[favoured]] = chosen[positions_in(main.keys, nearest)] = True
         rows = np.flatnonzero(chosen[: len(main.keys)])
         mean = cosines_to(main.codes[:_SAMPLED_FOR_THE_MEAN], main.norms[:_SAMPLED_FOR_THE_MEAN], query).mean()
         by_row = np.zeros(len(chosen))
@@ -187,32 +189,31 @@ class Embeddings:
         return by_row.take(self._rows)
 
     @cached_property
-    def _unknown_to_proposer(self) -> Bools:
+    def _not_in_approximate_index(self) -> Bools:
         """For each row, and then a spare place for the units that have none."""
-        assert self.proposer
+        assert self.approximate_index
         unknown, keys = np.zeros(sum(len(table.keys) for table in self._tables) + 1, bool), self._tables[0].keys
-        unknown[: len(keys)] = positions_in(self.proposer.keys, keys) < 0
+        unknown[: len(keys)] = positions_in(self.approximate_index.keys, keys) < 0
         return unknown
 
 
-# Ask an embedder, which may be a user's, and turn what it returns into codes of one width.
+class Int8Encoder:
+    """Asks an embedder, which may be a user's, and turns what it returns into 8-bit vectors of one width."""
 
-
-class Coder:
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
         self._width = 0
 
-    def cards(self, embedder: Embedder, texts: Sequence[str]) -> Codes:
-        """`embedder` is its own, or one that runs the same model elsewhere."""
-        return self.checked(codes_from(embedder.name, embedder.embed, texts))
+    def encode_cards(self, texts: Sequence[str], embedder: Embedder) -> Codes:
+        """`embedder` is this encoder's own, or one that runs the same model elsewhere."""
+        return self.check_width(codes_from(embedder.name, embedder.embed, texts))
 
-    def queries(self, texts: Sequence[str]) -> Codes:
+    def encode_queries(self, texts: Sequence[str]) -> Codes:
         embed = getattr(self._embedder, "embed_query", self._embedder.embed)
-        return self.checked(codes_from(self._embedder.name, embed, texts))
+        return self.check_width(codes_from(self._embedder.name, embed, texts))
 
-    def checked(self, codes: Codes) -> Codes:
-        """For stored codes too. The first that are seen set the width."""
+    def check_width(self, codes: Codes) -> Codes:
+        """Return the vectors, new or stored, if they are as wide as the first that were seen."""
         if len(codes):
             self._width = self._width or codes.shape[1]
             if codes.shape[1] != self._width:
