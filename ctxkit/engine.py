@@ -168,13 +168,13 @@ class Engine:
     def retrieve(self, query: Query, scope: Scope, strategy: Strategy, budget: int) -> Candidates:
         snapshot, views, warnings = scope.snapshot, strategy.views, list[str]()
         supplied = supplied_scores(self._retrievers, query.text, snapshot, warnings)
+        repeat(Notice("query", message) for message in warnings)
         try:
-            vectors = self.vectors.for_query(snapshot, warnings) if "embeddings" in views else None
+            vectors = self.vectors.for_query(snapshot) if "embeddings" in views else None
             evidence = gather_evidence(query, snapshot, views, vectors, scope.allowed_files, supplied)
         except ModelUnavailable as error:
-            warnings.append(without_vectors(error))
+            warn("vectors", without_vectors(error))
             evidence = gather_evidence(query, snapshot, views, None, scope.allowed_files, supplied)
-        repeat(Notice("vectors", message) for message in warnings)
         candidates = choose_candidates(evidence, views, np.array(scope.first, np.intp), budget)
         if scope.allowed_files.any() and _found_nothing_by_name(candidates):
             warn("query", "no word of the query occurs in these files, so any result is a guess. Try other words.")
@@ -226,9 +226,7 @@ class Engine:
     ) -> Fresh:
         """Bring the index up to date with the disk, all but the vectors. The arguments are `Index.refresh`'s."""
         with self.locked():
-            fresh = self.index.refresh(self.progress, suspects, meanwhile, cluster)
-        repeat(Notice("index", message) for message in fresh.warnings)
-        return fresh
+            return self.index.refresh(self.progress, suspects, meanwhile, cluster)
 
     @contextlib.contextmanager
     def call(self) -> Iterator[list[Notice]]:

@@ -85,14 +85,13 @@ def snapshot_of(root):
         return index.refresh(quietly).snapshot
 
 
-def vectors_of(root, embedder, warnings=None):
+def vectors_of(root, embedder):
     """The snapshot, its vector index and its completed view."""
-    warnings = [] if warnings is None else warnings
     with open_index(root) as index:
         snapshot = index.refresh(quietly).snapshot
         vectors = VectorIndex(index.folder.path, index.cache_folder, embedder)
-        vectors.complete(snapshot, quietly, threading.Event(), warnings)
-        return snapshot, vectors, vectors.view(snapshot, warnings)
+        vectors.complete(snapshot, quietly, threading.Event())
+        return snapshot, vectors, vectors.view(snapshot)
 
 
 def record_parsing(monkeypatch):

@@ -28,7 +28,7 @@ from ctxkit_indexers.build.index import Fresh
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.models.embedders import ModelUnavailable
 from ctxkit_indexers.models.tokenizers import load_tokenizer
-from ctxkit_indexers.notices import Notice, messages, repeat
+from ctxkit_indexers.notices import Notice, gather, messages, repeat
 from ctxkit_indexers.phrases import counted
 from ctxkit_indexers.source.multi_root import JoinedRules
 from ctxkit_indexers.store.export import Archive, check_replaceable, records_of, write_archive
@@ -47,7 +47,9 @@ LONGEST_DIFF = 20_000_000
 
 def status_of(root: Path, fresh: Fresh, keeper: VectorKeeper, warnings: list[str]) -> Status:
     snapshot = fresh.snapshot
-    vectors = keeper.at_hand(snapshot, warnings)
+    with gather() as notices:
+        vectors = keeper.at_hand(snapshot)
+    warnings = [*warnings, *messages(notices)]
     if vectors:
         embeddings = f"{vectors.vector_count:,} of {vectors.card_count:,} vectors, by {keeper.model}"
     else:
@@ -141,14 +143,14 @@ class Repository:
         """
 
         engine, warnings = self._engine, list[str]()
-        sharing = Sharing(engine, import_from, export_to, warnings)
+        sharing = Sharing(engine, import_from, export_to)
         # Vectors take minutes, so other calls go on meanwhile. Only `close` waits.
         with engine.build() as notices, connected(ray) as cluster:
             with self._engine.locked():
                 sharing.before_parsing()
                 fresh = engine.refresh(cluster=cluster)
             sharing.before_embedding(fresh.snapshot)
-            engine.vectors.complete(fresh.snapshot, engine.progress, warnings, cluster)
+            engine.vectors.complete(fresh.snapshot, engine.progress, cluster)
             sharing.at_the_end(fresh.snapshot)
             warnings += load_tokenizer(engine.config.pack.tokenizer, retry=True)[1]
             return status_of(self.root, fresh, engine.vectors, [*messages(notices), *warnings])
@@ -309,10 +311,10 @@ class Repository:
 class Sharing:
     """Its steps stand around those of a build. Mistakes in the arguments are found before any of them."""
 
-    def __init__(self, engine: Engine, source: PathName | None, target: PathName | None, warnings: list[str]) -> None:
+    def __init__(self, engine: Engine, source: PathName | None, target: PathName | None) -> None:
         if (source or target) and engine.has_several_roots:
             raise UsageError("an index over several repositories cannot be exported or imported. Open one alone.")
-        self._engine, self._warnings = engine, warnings
+        self._engine = engine
         self._source, self._target = _path(source), _path(target)
         self._archive: Archive | None = None
         if self._target:
@@ -320,18 +322,18 @@ class Sharing:
 
     def before_parsing(self) -> None:
         if self._source:
-            self._archive = import_analyses(self._engine.index, self._source, self._engine.progress, self._warnings)
+            self._archive = import_analyses(self._engine.index, self._source, self._engine.progress)
 
     def before_embedding(self, snapshot: Snapshot) -> None:
-        if self._archive and (vectors := self._engine.vectors.paused(self._warnings, retry=True)):
+        if self._archive and (vectors := self._engine.vectors.paused(retry=True)):
             with contextlib.suppress(ModelUnavailable):  # The build goes on to meet it, and says so.
-                import_vectors(self._archive, snapshot, vectors, self._warnings)
+                import_vectors(self._archive, snapshot, vectors)
 
     def at_the_end(self, snapshot: Snapshot) -> None:
         if self._target:
-            engine, warnings = self._engine, self._warnings
-            vectors = engine.vectors.paused(warnings)
-            write_archive(self._target, records_of(engine.index, snapshot, vectors, engine.progress, warnings))
+            engine = self._engine
+            vectors = engine.vectors.paused()
+            write_archive(self._target, records_of(engine.index, snapshot, vectors, engine.progress))
 
 
 def _path(given: PathName | None) -> Path | None:

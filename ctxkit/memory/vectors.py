@@ -12,7 +12,7 @@ from ctxkit.memory.database import Database
 from ctxkit_indexers.arrays import Bools, Floats
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.models.embedders import Embedder, ModelUnavailable, load_embedder
-from ctxkit_indexers.views.embeddings import Coder, Codes, codes_from, cosines_to, norms_of
+from ctxkit_indexers.views.embeddings import Codes, Int8Encoder, codes_from, cosines_to, norms_of
 
 Rows = NDArray[np.int64]
 
@@ -191,7 +191,7 @@ class LazyEmbedder:
 
 
 def embed_query(embedder: Embedder, query: str) -> Codes:
-    codes: Codes = Coder(embedder).queries([query])[0]
+    codes: Codes = Int8Encoder(embedder).encode_queries([query])[0]
     return codes
 
 

@@ -149,7 +149,7 @@ def gather_evidence(
     if not vectors or "embeddings" not in views:
         return evidence
     # The nearest of a whole tree may all lie outside a filter.
-    favoured = _favoured(evidence) if vectors.embeddings.proposer and allowed_files.all() else None
+    favoured = _favoured(evidence) if vectors.embeddings.approximate_index and allowed_files.all() else None
     return replace(evidence, semantic=retrieve_semantic(query, vectors, favoured))
 
 

@@ -14,6 +14,7 @@ from ctxkit_indexers.build.vectors import VectorIndex
 from ctxkit_indexers.build.workers import Machines
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.models.embedders import Embedder, ModelUnavailable, load_embedder
+from ctxkit_indexers.notices import Notice, gather, repeat, warn
 from ctxkit_indexers.store.snapshot import Snapshot
 from ctxkit_indexers.views.embeddings import Embeddings
 
@@ -32,7 +33,7 @@ class VectorKeeper:
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
         self._stop = threading.Event()
-        self._from_background: list[str] = []
+        self._from_background: list[Notice] = []
         self._background_failed = False
         self._last_query = float("-inf")
 
@@ -44,40 +45,39 @@ class VectorKeeper:
     def model(self) -> str:
         return self._vectors.embedder.name if self._vectors else ""
 
-    def complete(
-        self, snapshot: Snapshot, progress: Progress, warnings: list[str], cluster: Machines | None = None
-    ) -> None:
-        vectors = self.paused(warnings, retry=True)  # So that this call does the work, and reports its progress.
+    def complete(self, snapshot: Snapshot, progress: Progress, cluster: Machines | None = None) -> None:
+        vectors = self.paused(retry=True)  # So that this call does the work, and reports its progress.
         self._background_failed = False
         if vectors:
-            with _deputy_on(cluster, vectors.embedder) as deputy:
-                _complete(vectors, snapshot, progress, threading.Event(), warnings, deputy)
-            vectors.index_approximately(progress, warnings)
+            with _remote_on(cluster, vectors.embedder) as remote:
+                _complete(vectors, snapshot, progress, threading.Event(), remote)
+            vectors.index_approximately(progress)
 
-    def paused(self, warnings: list[str], retry: bool = False) -> VectorIndex | None:
+    def paused(self, retry: bool = False) -> VectorIndex | None:
         """For work of the caller's own, with none in the background."""
         self.pause()
-        return self._found(warnings, retry)
+        return self._found(retry)
 
-    def at_hand(self, snapshot: Snapshot, warnings: list[str]) -> Embeddings | None:
-        vectors = self._found(warnings)
-        return vectors.view(snapshot, warnings) if vectors else None
+    def at_hand(self, snapshot: Snapshot) -> Embeddings | None:
+        vectors = self._found()
+        return vectors.view(snapshot) if vectors else None
 
-    def for_query(self, snapshot: Snapshot, warnings: list[str]) -> Vectors | None:
+    def for_query(self, snapshot: Snapshot) -> Vectors | None:
         """Never waits for more than a few edited files' vectors."""
         self._last_query = time.monotonic()
-        if not (vectors := self._found(warnings)):
+        if not (vectors := self._found()):
             return None
         while self._from_background:
-            warnings.append(self._from_background.pop())
-        view = vectors.topped_up(snapshot, warnings)
+            repeat([self._from_background.pop()])
+        view = vectors.topped_up(snapshot)
         if len(view.missing):
             remedy = "`ctxkit index` completes them"
             if self._background and not self._background_failed:
                 remedy = "They are being made in the background, and `ctxkit index` waits for them"
-            warnings.append(
+            warn(
+                "vectors",
                 f"vectors are incomplete: {int(100 * view.coverage)}% of the code has them so far, "
-                f"so results lean on names and keywords. {remedy}."
+                f"so results lean on names and keywords. {remedy}.",
             )
         return Vectors(view, vectors.embed_queries) if view.vector_count else None
 
@@ -87,7 +87,10 @@ class VectorKeeper:
             busy = self._thread is not None and self._thread.is_alive()
             if not self._background or self._background_failed or busy or not (vectors := self._vectors):
                 return
-            if len(vectors.view(snapshot, self._from_background).missing):
+            with gather() as notices:
+                missing = vectors.view(snapshot).missing
+            self._from_background += notices
+            if len(missing):
                 self._stop = threading.Event()
                 self._thread = threading.Thread(
                     target=self._work, args=(vectors, snapshot, self._stop), name="ctxkit-vectors", daemon=True
@@ -110,14 +113,16 @@ class VectorKeeper:
             _lower_this_thread()
             stop.wait(max(self._last_query + _QUIET_SECONDS - time.monotonic(), 0))
 
-        try:
-            finished = _complete(vectors, snapshot, between_batches, stop, self._from_background)
-        except Exception as error:  # A user's embedder may raise anything, and no caller is here to catch it.
-            self._from_background.append(f"making vectors in the background failed: {error}")
-            finished = False
+        with gather() as notices:
+            try:
+                finished = _complete(vectors, snapshot, between_batches, stop)
+            except Exception as error:  # A user's embedder may raise anything, and no caller is here to catch it.
+                warn("vectors", f"making vectors in the background failed: {error}")
+                finished = False
+        self._from_background += notices
         self._background_failed = not finished
 
-    def _found(self, warnings: list[str], retry: bool = False) -> VectorIndex | None:
+    def _found(self, retry: bool = False) -> VectorIndex | None:
         backend = self._settings.backend
         with self._lock:
             if self._vectors is None and backend != "none" and (retry or not self._unavailable):
@@ -128,7 +133,7 @@ class VectorKeeper:
                 except ModelUnavailable as error:
                     self._unavailable = without_vectors(error)
         if self._unavailable:
-            warnings.append(self._unavailable)
+            warn("vectors", self._unavailable)
         return self._vectors
 
 
@@ -136,7 +141,7 @@ def without_vectors(error: CtxkitError) -> str:
     return f"there are no vectors. {error} {_WITHOUT}"
 
 
-def _deputy_on(cluster: Machines | None, embedder: Embedder) -> contextlib.AbstractContextManager[Embedder | None]:
+def _remote_on(cluster: Machines | None, embedder: Embedder) -> contextlib.AbstractContextManager[Embedder | None]:
     if not cluster:
         return contextlib.nullcontext()
     from ctxkit_indexers.build.cluster import ClusterEmbedder
@@ -157,15 +162,14 @@ def _complete(
     snapshot: Snapshot,
     progress: Progress,
     stop: threading.Event,
-    warnings: list[str],
-    deputy: Embedder | None = None,
+    remote: Embedder | None = None,
 ) -> bool:
     try:
-        vectors.complete(snapshot, progress, stop, warnings, deputy)
+        vectors.complete(snapshot, progress, stop, remote)
     except ModelUnavailable as error:
-        warnings.append(without_vectors(error))
+        warn("vectors", without_vectors(error))
     except OSError as error:
-        warnings.append(f"vectors could not be saved ({error.strerror or error}). Free space or set CTXKIT_CACHE_DIR.")
+        warn("vectors", f"vectors could not be saved ({error.strerror or error}). Free space or set CTXKIT_CACHE_DIR.")
     else:
         return True
     return False

@@ -20,7 +20,7 @@ _NOBODY = slice(0)
 def answers(repo: ctxkit.Repository, queries: Sequence[str]) -> dict[str, list[set[object]]]:
     engine = repo._engine
     snapshot = engine.refresh().snapshot
-    vectors = engine.vectors.for_query(snapshot, [])
+    vectors = engine.vectors.for_query(snapshot)
     assert vectors
     scores = (
         vectors.embeddings.roughly_above_mean(codes, snapshot.units.file[_NOBODY])

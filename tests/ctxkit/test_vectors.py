@@ -19,6 +19,6 @@ def test_with_a_cluster_no_card_is_embedded_here(tmp_path, monkeypatch):
         closing(VectorKeeper(index, EmbeddingSettings(), here, background=False)) as keeper,
     ):
         snapshot = index.refresh(quietly).snapshot
-        keeper.complete(snapshot, quietly, [], cluster=object())
-        assert keeper.at_hand(snapshot, []).coverage == 1
+        keeper.complete(snapshot, quietly, cluster=object())
+        assert keeper.at_hand(snapshot).coverage == 1
     assert there.embedded and not here.embedded

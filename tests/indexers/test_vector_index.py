@@ -9,6 +9,7 @@ from ctxkit_indexers.build import vectors as vector_index
 from ctxkit_indexers.build.vectors import VectorIndex
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.models.embedders import load_embedder
+from ctxkit_indexers.notices import gather
 from ctxkit_indexers.store.vector_cache import VectorCache
 from indexing import SHOP, WordEmbedder, modules, open_index, quietly, record_parsing, snapshot_of, vectors_of
 from samples import write_files
@@ -67,7 +68,7 @@ def test_an_edit_embeds_only_what_it_changed_and_the_next_query_has_it(shop):
     embedder.embedded.clear()
     write_files(shop, {"shop/tax.py": SHOP["shop/tax.py"] + "\n\ndef refund(amount):\n    return -amount\n"})
     snapshot = snapshot_of(shop)
-    assert vectors.view(snapshot, []).coverage < 1 == vectors.topped_up(snapshot, []).coverage
+    assert vectors.view(snapshot).coverage < 1 == vectors.topped_up(snapshot).coverage
     assert len(embedder.embedded) == 1 and "refund" in embedder.embedded[0]
 
 
@@ -77,8 +78,8 @@ def test_a_stopped_build_has_done_source_first_and_is_resumed(tmp_path, monkeypa
     with open_index(root) as index:
         snapshot = index.refresh(quietly).snapshot
         vectors = VectorIndex(index.folder.path, index.cache_folder, embedder)
-    vectors.complete(snapshot, lambda *_: stop.set(), stop, [])
-    present = np.flatnonzero(vectors.topped_up(snapshot, []).present)
+    vectors.complete(snapshot, lambda *_: stop.set(), stop)
+    present = np.flatnonzero(vectors.topped_up(snapshot).present)
     assert len(present) == 8 and all(snapshot.path_of(unit).endswith(".py") for unit in present)
     cosines(root, embedder)
     assert len(embedder.embedded) == len(set(snapshot.cards))
@@ -104,8 +105,8 @@ def test_vectors_cut_short_under_an_open_index_are_dropped_and_not_read(shop, ca
     assert view.coverage == 1
     [table] = cache.glob("indexes/*/vectors-*/main")
     table.write_bytes(b"")
-    warnings = []
-    assert vectors.view(snapshot, warnings).vector_count == 0 and "damaged" in warnings[0]
+    with gather() as notices:
+        assert vectors.view(snapshot).vector_count == 0 and "damaged" in notices[0].message
 
 
 def test_a_batch_size_on_a_users_embedder_is_its_own_business(shop):

@@ -20,7 +20,7 @@ from ctxkit_evals.providers.choosing import spelled_out
 from ctxkit_evals.records import Task
 from ctxkit_evals.tasks import locate
 from ctxkit_evals.tasks.corpora import CorpusFolders
-from ctxkit_indexers.build.cluster import Luggage, mirror
+from ctxkit_indexers.build.cluster import Payload, mirror
 from ctxkit_indexers.build.workers import Process
 from ctxkit_indexers.chunking.analysis import digest_of
 from ctxkit_indexers.errors import CtxkitError
@@ -40,18 +40,18 @@ class RemoteInputs:
         self.tasks: dict[str, dict[str, Task]] = {}
         for job in jobs:
             self.tasks.setdefault(job.task.corpus, {})[job.task.id] = job.task
-        self._packed: dict[bytes, Luggage] = {}
+        self._packed: dict[bytes, Payload] = {}
         self._lock = threading.Lock()
 
-    def luggage_for(self, settings: Config) -> Luggage:
+    def luggage_for(self, settings: Config) -> Payload:
         key = msgspec.json.encode([settings.embeddings, settings.pack.tokenizer, settings.strategies])
         with self._lock:
             if key not in self._packed:
                 self._packed[key] = self._pack(settings)
             return self._packed[key]
 
-    def _pack(self, settings: Config) -> Luggage:
-        luggage = Luggage()
+    def _pack(self, settings: Config) -> Payload:
+        luggage = Payload()
         for tokenizer in {self.setup.tokenizer, settings.pack.tokenizer}:
             if tokenizer.endswith(".json"):
                 luggage.add_file(tokenizer)
@@ -77,7 +77,7 @@ class RemoteSession:
     def __init__(self, inputs: RemoteInputs, workspace: CorpusFolders, process: Process) -> None:
         self._inputs, self._workspace, self._process = inputs, workspace, process
         self._corpus = self._root = ""
-        self._luggage: Luggage | None = None
+        self._luggage: Payload | None = None
         self._places: dict[str, str] = {}
 
     def do(self, job: Job) -> Outcome:

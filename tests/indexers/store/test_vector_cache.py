@@ -9,18 +9,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ctxkit_indexers.notices import gather
 from ctxkit_indexers.store import vector_cache
 from ctxkit_indexers.store.vector_cache import VectorCache
 
 WRITER = """
 import sys, pathlib, numpy as np
+from ctxkit_indexers import notices
 from ctxkit_indexers.store import vector_cache
 vector_cache._MAX_VERSIONS = 2
 cache = vector_cache.VectorCache(pathlib.Path(sys.argv[1]), "model")
 for start in range(int(sys.argv[2]), 10**9, 100):
     keys = np.arange(start, start + 10, dtype=np.uint64)
-    cache.put(keys, np.tile(keys.view(np.int8).reshape(-1, 8), 48))
-    print(start, len(cache.warnings), flush=True)
+    with notices.gather() as warnings:
+        cache.put(keys, np.tile(keys.view(np.int8).reshape(-1, 8), 48))
+    print(start, len(warnings), flush=True)
     cache.tidy(keys)
 """
 
@@ -56,10 +59,11 @@ some_keys = st.lists(st.sampled_from([0, 1, 2, 3, 2**63 - 1, 2**63, 2**64 - 1]),
 @given(puts=st.lists(some_keys, max_size=3), asked=some_keys)
 def test_what_was_put_comes_back_in_the_order_asked(tmp_path_factory, puts, asked):
     cache = VectorCache(tmp_path_factory.mktemp("it's 漢 %20#" + "?" * (sys.platform != "win32")), "a/model's name")
-    for keys in puts:
-        put(cache, keys)
-    assert found(cache, asked) == [key for key in asked if any(key in keys for keys in puts)]
-    assert cache.warnings == []
+    with gather() as warnings:
+        for keys in puts:
+            put(cache, keys)
+        assert found(cache, asked) == [key for key in asked if any(key in keys for keys in puts)]
+    assert warnings == []
 
 
 def test_vectors_of_two_models_never_mix(cache, tmp_path):
@@ -103,7 +107,7 @@ def test_past_the_bound_the_oldest_rows_go_unless_they_are_in_use(cache, monkeyp
 @pytest.mark.parametrize("first", [found, put, lambda cache, keys: (cache.tidy(keys_of(keys)), found(cache, keys))])
 @pytest.mark.parametrize("damage", [lambda path: path.write_bytes(path.read_bytes()[:20]), lambda path: path.unlink()])
 @pytest.mark.parametrize("files", ["*.manifest", "data/*"])
-def test_a_damaged_table_is_rebuilt_with_one_warning(cache, tmp_path, files, damage, first, capfd):
+def test_a_damaged_table_is_rebuilt_with_one_warning(cache, tmp_path, files, damage, first, capfd, caplog):
     put(cache, range(10))
     for path in list(tmp_path.rglob(files)):
         damage(path)
@@ -111,16 +115,16 @@ def test_a_damaged_table_is_rebuilt_with_one_warning(cache, tmp_path, files, dam
     assert found(cache, range(10)) == []
     put(cache, [5])
     assert found(cache, range(10)) == [5]
-    assert len(cache.warnings) == 1
+    assert len(caplog.messages) == 1
     assert capfd.readouterr() == ("", "")
 
 
-def test_a_changed_byte_is_never_served(cache, tmp_path):
+def test_a_changed_byte_is_never_served(cache, tmp_path, caplog):
     vector = np.random.default_rng(0).integers(-128, 128, (1, 384), dtype=np.int8)
     cache.put(keys_of([1]), vector)
     [path] = tmp_path.rglob("data/*")
     path.write_bytes(path.read_bytes().replace(vector.tobytes()[:8], bytes(8)))
-    assert found(cache, [1]) == [] and len(cache.warnings) == 1
+    assert found(cache, [1]) == [] and len(caplog.messages) == 1
 
 
 def test_a_full_disk_is_reported_and_loses_nothing(cache, monkeypatch):
@@ -136,7 +140,7 @@ def test_a_full_disk_is_reported_and_loses_nothing(cache, monkeypatch):
     assert found(cache, [1, 2]) == [1]
 
 
-def test_processes_share_a_table_and_killing_them_loses_no_finished_put(cache, tmp_path):
+def test_processes_share_a_table_and_killing_them_loses_no_finished_put(cache, tmp_path, caplog):
     command = [sys.executable, "-c", WRITER, str(tmp_path)]
     writers = [subprocess.Popen([*command, start], stdout=subprocess.PIPE, text=True) for start in ("0", "50")]
     finished = []
@@ -150,7 +154,7 @@ def test_processes_share_a_table_and_killing_them_loses_no_finished_put(cache, t
             writer.kill()
             writer.communicate()
     put(cache, [99])
-    assert found(cache, [99, *finished]) == [99, *finished] and cache.warnings == []
+    assert found(cache, [99, *finished]) == [99, *finished] and caplog.messages == []
 
 
 def test_a_model_that_gained_no_vector_for_a_month_loses_its_table(tmp_path):
