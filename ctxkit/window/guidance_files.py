@@ -19,8 +19,9 @@ from ctxkit.window.guidance_formats import (
     skill_of,
 )
 from ctxkit_indexers.source import skips
-from ctxkit_indexers.source.read import read_bytes, screen
+from ctxkit_indexers.source.read import read_bytes
 from ctxkit_indexers.source.records import Skip, SourceRules, Stamp
+from ctxkit_indexers.source.screen import screen
 from ctxkit_indexers.source.secrets import secret_lines
 from ctxkit_indexers.source.stamps import current_stamp, settled_stamp
 from ctxkit_indexers.source.text import decode

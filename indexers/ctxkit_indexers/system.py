@@ -1,4 +1,7 @@
-"""Replace, move and remove files. Windows refuses each while anyone has the file open, even a virus scanner."""
+"""What differs between operating systems: replacing files, spelling paths, and finding and ending programs.
+
+Windows refuses to replace, move or remove a file while anyone has it open, even a virus scanner, so each is retried.
+"""
 
 import contextlib
 import os
@@ -85,8 +88,6 @@ def patiently(action: Callable[[], T]) -> T:
         pause = min(2 * pause, 0.05)
 
 
-# One spelling for a path, where a file system accepts several, and the paths that Windows treats specially.
-
 _NOT_A_WINDOWS_NAME = re.compile(
     r'[<>:"|?*\x00-\x1f]|[. ]$|^(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[1-9¹²³]) *(?:\.|$)', re.IGNORECASE
 )
@@ -143,9 +144,7 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFD", name).casefold()
 
 
-# Find other programs, end them, and notice the end of one.
-
-_SECONDS_BETWEEN_LOOKS = 0.5
+_POLL_SECONDS = 0.5
 _SUFFIXES = (".exe", ".cmd") if os.name == "nt" else ("",)
 
 NO_WINDOW: int = getattr(subprocess, "CREATE_NO_WINDOW", 0)
@@ -189,4 +188,4 @@ def outlive(parent: int) -> None:
             if not isinstance(error, PermissionError):  # Another user's is taken to live for ever.
                 return
     while os.getppid() == parent:
-        time.sleep(_SECONDS_BETWEEN_LOOKS)
+        time.sleep(_POLL_SECONDS)

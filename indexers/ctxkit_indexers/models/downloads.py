@@ -1,4 +1,10 @@
-"""A model's files, from a folder, a portable folder or the Hugging Face cache, or on first use from the hub."""
+"""A model's files, from a folder, a portable folder or the Hugging Face cache, or on first use from the hub.
+
+A download may be waited for only briefly, and its failure is remembered so that the next command does not wait.
+
+A portable folder carries models and vocabularies to a machine with no network. Its `v1/hub` is laid out as the
+Hugging Face cache is, but with no links. Its `v1/tiktoken` holds vocabularies by name.
+"""
 
 import hashlib
 import os
@@ -18,8 +24,6 @@ from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.folders import cache_folder
 from ctxkit_indexers.system import replacing, write_whole
 
-# A download may be waited for only briefly, and its failure is remembered so that the next command does not wait.
-
 T = TypeVar("T")
 
 ANSWER_SECONDS = 5.0
@@ -27,6 +31,18 @@ ANSWER_SECONDS = 5.0
 REMEMBER_SECONDS = 3600.0
 REMEDY = "Run `ctxkit download`, or with no network, set CTXKIT_MODELS_DIR to a folder made by its `--to`"
 
+VARIABLE = "CTXKIT_MODELS_DIR"
+Part = Literal["hub", "tiktoken"]
+
+_LAYOUT = "v1"
+
+Choose = Callable[[Collection[str]], Sequence[str]]
+"""Picks the files to use from a listing, the essential ones last. Raises FileNotFoundError if one is missing."""
+
+_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+_QUICKLY_HASHED_BYTES = 1 << 20
+_SETTLED_SECONDS = 2
+"""A file younger than this can change again without a change to its coarse time stamps."""
 _forbidden = ContextVar("forbidden", default=False)
 
 
@@ -87,16 +103,6 @@ def first_line(error: BaseException) -> str:
     return (str(error).strip().splitlines() or [type(error).__name__])[0][:200].rstrip(". ")
 
 
-# The folder of plain files that carries models and vocabularies to a machine with no network.
-#
-# `v1/hub` is laid out as the Hugging Face cache is, but with no links. `v1/tiktoken` holds vocabularies by name.
-
-VARIABLE = "CTXKIT_MODELS_DIR"
-Part = Literal["hub", "tiktoken"]
-
-_LAYOUT = "v1"
-
-
 def part_of(folder: Path, part: Part) -> Path:
     return folder / _LAYOUT / part
 
@@ -109,15 +115,6 @@ def supplied_folder() -> Path | None:
     """The folder that the user has named. It is only ever read."""
     named = os.environ.get(VARIABLE)
     return Path(os.path.expanduser(named)).absolute() if named else None
-
-
-Choose = Callable[[Collection[str]], Sequence[str]]
-"""Picks the files to use from a listing, the essential ones last. Raises FileNotFoundError if one is missing."""
-
-_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
-_QUICKLY_HASHED_BYTES = 1 << 20
-_SETTLED_SECONDS = 2
-"""A file younger than this can change again without a change to its coarse time stamps."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -201,7 +198,7 @@ def _download(model: str, choose: Choose) -> ModelFiles:
     hub = HfApi(endpoint=os.environ.get("HF_ENDPOINT"))
     info = promptly(lambda: hub.model_info(model, timeout=ANSWER_SECONDS))
     names = tuple(choose([file.rfilename for file in info.siblings or ()]))
-    for name in names:
+    for name in names:  # In order, unlike snapshot_download, so that a download that is cut short is not used.
         hub.hf_hub_download(model, name, revision=info.sha, cache_dir=_hub_cache())
     files = ModelFiles(_repository(_hub_cache(), model) / "snapshots" / str(info.sha), names, model)
     with suppress(OSError):

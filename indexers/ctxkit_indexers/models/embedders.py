@@ -17,8 +17,6 @@ from numpy.typing import NDArray
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.models.downloads import REMEDY, Choose, DownloadFailed, ModelFiles, first_line, locate
 
-# What both back ends do: name a model by its content, load it late, and run each text alone on some core.
-
 Encode = Callable[[str], NDArray[np.float32]]
 
 MAX_TOKENS = 256
@@ -39,7 +37,36 @@ class ModelUnavailable(CtxkitError):
     """The embedding model cannot be found, downloaded or run."""
 
 
+class Embedder(Protocol):
+    @property
+    def name(self) -> str:
+        """Identifies the model. Vectors are cached under it, so it must change whenever they would."""
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """One row for each text."""
+
+
+def load_embedder(
+    backend: Literal["onnx", "sentence-transformers"], model: str = "", *, retry: bool = False
+) -> Embedder:
+    """Find the model's files, downloading them on first use. The model itself is loaded by the first `embed`.
+
+    `model` is a name on the hub or a folder. A download that failed lately is tried again only with `retry`.
+    """
+    if backend == "onnx":
+        from ctxkit_indexers.models.onnx import OnnxEmbedder
+
+        return OnnxEmbedder(model, retry=retry)
+    if backend == "sentence-transformers":
+        from ctxkit_indexers.models.sentence_transformers import SentenceTransformerEmbedder
+
+        return SentenceTransformerEmbedder(model, retry=retry)
+    raise UsageError(f'There is no embedding back end {backend!r}. Use "onnx" or "sentence-transformers".')
+
+
 class LocalModel(ABC):
+    """What both back ends do: name a model by its content, load it late, and run each text alone on some core."""
+
     def __init__(self, backend: str, model: str, choose: Choose, proof: Collection[str], *, retry: bool) -> None:
         self._model = model
         try:
@@ -53,7 +80,7 @@ class LocalModel(ABC):
                 f"The embedding model {model} cannot be used ({first_line(error)}). "
                 "Set [embeddings] model to a model's folder or to its name on huggingface.co."
             ) from error
-        with self._blaming_the_files():
+        with self._explaining_errors():
             self._query_prefix, self._passage_prefix = self._prefixes()
             identity = json.dumps([_RECIPE, self._files.digest(), self._passage_prefix])
         self._name = (
@@ -84,7 +111,7 @@ class LocalModel(ABC):
     def _embed(self, prefix: str, texts: Sequence[str]) -> NDArray[np.float32]:
         # Tokenizers refuse the lone surrogates that stand for undecodable bytes.
         texts = [prefix + text[:_MAX_CHARACTERS].encode(errors="replace").decode() for text in texts]
-        with self._blaming_the_files():
+        with self._explaining_errors():
             with self._loading:
                 encode = self._encode = self._encode or self._load()
             vectors = np.array(_on_every_core(encode, texts or [""]), dtype=np.float32)[: len(texts)]
@@ -103,7 +130,7 @@ class LocalModel(ABC):
         return prompts.get("query") or "", prompts.get("document") or prompts.get("passage") or ""
 
     @contextmanager
-    def _blaming_the_files(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # The runtimes raise plain Exception and classes of their own.
@@ -134,33 +161,3 @@ def _on_every_core(encode: Encode, texts: Sequence[str]) -> list[NDArray[np.floa
         return [vector for run in pool.map(lambda run: list(map(encode, run)), runs) for vector in run]
     finally:
         pool.shutdown(cancel_futures=True)  # Ctrl-C does not wait for the queue.
-
-
-__all__ = ["Embedder", "ModelUnavailable", "load_embedder"]
-
-
-class Embedder(Protocol):
-    @property
-    def name(self) -> str:
-        """Identifies the model. Vectors are cached under it, so it must change whenever they would."""
-
-    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """One row for each text."""
-
-
-def load_embedder(
-    backend: Literal["onnx", "sentence-transformers"], model: str = "", *, retry: bool = False
-) -> Embedder:
-    """Find the model's files, downloading them on first use. The model itself is loaded by the first `embed`.
-
-    `model` is a name on the hub or a folder. A download that failed lately is tried again only with `retry`.
-    """
-    if backend == "onnx":
-        from ctxkit_indexers.models.onnx import OnnxEmbedder
-
-        return OnnxEmbedder(model, retry=retry)
-    if backend == "sentence-transformers":
-        from ctxkit_indexers.models.sentence_transformers import SentenceTransformerEmbedder
-
-        return SentenceTransformerEmbedder(model, retry=retry)
-    raise UsageError(f'There is no embedding back end {backend!r}. Use "onnx" or "sentence-transformers".')

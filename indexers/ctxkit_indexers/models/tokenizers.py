@@ -1,40 +1,28 @@
-"""From the user's choice to a tokenizer, with a fallback where its vocabulary cannot be had."""
+"""Count tokens as the user's model does, or with a stand-in where its vocabulary cannot be had."""
 
-import binascii
 import difflib
 import functools
-import hashlib
-import importlib.util
 import os
 import re
-import tempfile
 import threading
-import time
-from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from ctxkit_indexers.errors import CtxkitError, UsageError
-from ctxkit_indexers.folders import cache_folder
-from ctxkit_indexers.models import downloads
 from ctxkit_indexers.models.downloads import (
     REMEDY,
     DownloadFailed,
     ModelFiles,
     first_line,
     locate,
-    part_of,
-    supplied_folder,
 )
-from ctxkit_indexers.system import write_whole
+from ctxkit_indexers.models.vocabularies import download_vocabulary, encoding_names, load_encoding
 
 if TYPE_CHECKING:
     import tiktoken
-
-# What a tokenizer is, and the built-in kinds.
 
 _LONGEST_RUN = 500_000
 """tiktoken's pattern overflows its stack on a run of a million spaces, so a run over this is counted in parts."""
@@ -54,6 +42,8 @@ class Tokenizer(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Counter:
+    """A tokenizer made of a name and a counting function."""
+
     name: str
     function: Callable[[str], int]
 
@@ -63,138 +53,6 @@ class Counter:
 
 BYTES = Counter("bytes", lambda text: len(text.encode(errors="surrogatepass")))
 """No byte-level tokenizer gives more tokens than bytes."""
-
-
-def tiktoken_counter(name: str, encoding: "tiktoken.Encoding") -> Counter:
-    def count(text: str) -> int:
-        if len(text) <= _LONGEST_RUN:
-            return len(encoding.encode_ordinary(text))
-        runs = (run.span() for run in _WHITE_SPACE.finditer(text))
-        cuts = [cut for start, end in runs for cut in range(start + _LONGEST_RUN, end, _LONGEST_RUN)]
-        return sum(len(encoding.encode_ordinary(text[start:end])) for start, end in pairwise([0, *cuts, len(text)]))
-
-    return Counter(name, _remembering(count))
-
-
-def file_counter(name: str, path: Path) -> Counter:
-    import tokenizers
-
-    tokenizer = tokenizers.Tokenizer.from_file(str(path))
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    tokenizer.encode_special_tokens = True  # `<|endoftext|>` in a file is plain text.
-
-    def count(text: str) -> int:
-        valid = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        return len(tokenizer.encode(valid, add_special_tokens=False))
-
-    return Counter(name, _remembering(count))
-
-
-def _remembering(count: Callable[[str], int]) -> Callable[[str], int]:
-    """Frames, signatures and short bodies come up again from one pack to the next."""
-    remembered = functools.lru_cache(_MOST_REMEMBERED)(count)
-    return lambda text: remembered(text) if len(text) <= _LONGEST_REMEMBERED else count(text)
-
-
-# tiktoken's encodings, with the vocabulary fetched here: tiktoken's own download can wait for ever.
-
-_DOWNLOAD_SECONDS = 60
-"""For a few megabytes from a host that has answered."""
-
-
-def encoding_names() -> list[str]:
-    from tiktoken_ext.openai_public import ENCODING_CONSTRUCTORS
-
-    return list(ENCODING_CONSTRUCTORS)
-
-
-def load_encoding(name: str, *, retry: bool) -> "tiktoken.Encoding":
-    """Raises DownloadFailed."""
-    import tiktoken
-
-    return tiktoken.Encoding(**_definition(name, lambda url, sha256: _ranks(_vocabulary(url, sha256, retry))))
-
-
-def download_vocabulary(name: str, portable: Path | None) -> None:
-    """Into the portable folder, or else into ctxkit's cache: tiktoken's own may be a temporary folder."""
-
-    def keep(url: str, sha256: str) -> dict[bytes, int]:
-        folder = part_of(portable, "tiktoken") if portable else _own_folder()
-        write_whole(folder / _file_name(url), _vocabulary(url, sha256, retry=True))
-        return {}
-
-    _definition(name, keep)
-
-
-def _definition(name: str, load: Callable[[str, str], dict[bytes, int]]) -> Any:
-    # A private copy of tiktoken's table of encodings, so that swapping its loader affects no one else.
-    spec = importlib.util.find_spec("tiktoken_ext.openai_public")
-    assert spec and spec.loader
-    table = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(table)
-    vars(table)["load_tiktoken_bpe"] = lambda url, expected_hash: load(url, expected_hash)
-    # gpt2 is r50k_base in another file format.
-    return table.ENCODING_CONSTRUCTORS["r50k_base" if name == "gpt2" else name]()
-
-
-def _ranks(vocabulary: bytes) -> dict[bytes, int]:
-    fields = vocabulary.split()
-    return dict(zip(map(binascii.a2b_base64, fields[::2]), map(int, fields[1::2]), strict=True))
-
-
-def _vocabulary(url: str, sha256: str, retry: bool) -> bytes:
-    tiktokens_name = hashlib.sha1(url.encode(), usedforsecurity=False).hexdigest()
-    for folder in (*_supplied_folders(), _own_folder()):
-        for name in (tiktokens_name, _file_name(url)):
-            with suppress(OSError):
-                data = (folder / name).read_bytes()
-                if hashlib.sha256(data).hexdigest() == sha256:
-                    return data
-    data = downloads.attempt(url, lambda: _download(url, sha256), retry=retry)
-    with suppress(OSError):
-        write_whole(_own_folder() / _file_name(url), data)
-    return data
-
-
-def _file_name(url: str) -> str:
-    return url.rpartition("/")[2]
-
-
-def _own_folder() -> Path:
-    return cache_folder() / "tiktoken"
-
-
-def _supplied_folders() -> Iterator[Path]:
-    if portable := supplied_folder():
-        yield part_of(portable, "tiktoken")
-    for variable in ("TIKTOKEN_CACHE_DIR", "DATA_GYM_CACHE_DIR"):
-        if folder := os.environ.get(variable):
-            yield Path(os.path.expanduser(folder))
-            return
-    yield Path(tempfile.gettempdir(), "data-gym-cache")
-
-
-def _download(url: str, sha256: str) -> bytes:
-    import requests
-
-    deadline = time.monotonic() + _DOWNLOAD_SECONDS
-    data = bytearray()
-    try:
-        with downloads.promptly(lambda: requests.get(url, stream=True, timeout=downloads.ANSWER_SECONDS)) as response:
-            if not response.ok:
-                raise OSError(f"HTTP {response.status_code}")
-            for block in response.iter_content(1 << 12):
-                data += block
-                if time.monotonic() > deadline:
-                    raise TimeoutError(f"not done in {_DOWNLOAD_SECONDS} s")
-    except requests.RequestException as error:
-        raise OSError(
-            type(error).__name__
-        ) from error  # Its text runs to several lines' worth, with addresses in memory.
-    if hashlib.sha256(data).hexdigest() != sha256:
-        raise OSError("wrong checksum")
-    return bytes(data)
 
 
 Loaded = tuple[Tokenizer, tuple[str, ...]]
@@ -257,7 +115,7 @@ def _load(choice: str, retry: bool) -> Loaded:
         remedy = "Use a tiktoken encoding such as o200k_base, the path of a tokenizer.json, hf:NAME or bytes."
         raise UsageError(f"There is no tokenizer {choice!r}. " + (f"Did you mean {guess!r}?" if guess else remedy))
     try:
-        return tiktoken_counter(choice, load_encoding(choice, retry=retry)), ()
+        return _tiktoken_counter(choice, load_encoding(choice, retry=retry)), ()
     except DownloadFailed as error:
         return _stand_in(choice, str(error), retry)
 
@@ -293,11 +151,40 @@ def _tokenizer_file(listing: Collection[str]) -> list[str]:
 def _from_file(label: str, files: ModelFiles) -> Counter:
     path = files.folder / files.names[0]
     try:
-        return file_counter(f"{label}@{files.digest()[:12]}", path)
+        return _file_counter(f"{label}@{files.digest()[:12]}", path)
     except Exception as error:  # tokenizers raises plain Exception.
         raise UsageError(
             f"The tokenizer {path} cannot be read ({first_line(error)}). Give the path of a valid tokenizer.json."
         ) from error
 
 
-# Counting tokens as the user's model does.
+def _tiktoken_counter(name: str, encoding: "tiktoken.Encoding") -> Counter:
+    def count(text: str) -> int:
+        if len(text) <= _LONGEST_RUN:
+            return len(encoding.encode_ordinary(text))
+        runs = (run.span() for run in _WHITE_SPACE.finditer(text))
+        cuts = [cut for start, end in runs for cut in range(start + _LONGEST_RUN, end, _LONGEST_RUN)]
+        return sum(len(encoding.encode_ordinary(text[start:end])) for start, end in pairwise([0, *cuts, len(text)]))
+
+    return Counter(name, _remembering(count))
+
+
+def _file_counter(name: str, path: Path) -> Counter:
+    import tokenizers
+
+    tokenizer = tokenizers.Tokenizer.from_file(str(path))
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    tokenizer.encode_special_tokens = True  # `<|endoftext|>` in a file is plain text.
+
+    def count(text: str) -> int:
+        valid = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return len(tokenizer.encode(valid, add_special_tokens=False))
+
+    return Counter(name, _remembering(count))
+
+
+def _remembering(count: Callable[[str], int]) -> Callable[[str], int]:
+    """Frames, signatures and short bodies come up again from one pack to the next."""
+    remembered = functools.lru_cache(_MOST_REMEMBERED)(count)
+    return lambda text: remembered(text) if len(text) <= _LONGEST_REMEMBERED else count(text)

@@ -1,4 +1,7 @@
-"""Shallow clones in the cache. Each commit has a folder of its own, which appears whole and never changes."""
+"""Open a git URL, with an optional `#revision`, as a shallow clone in the cache.
+
+Each commit has a folder of its own, which appears whole and never changes.
+"""
 
 import hashlib
 import os
@@ -14,8 +17,6 @@ from ctxkit_indexers.folders import cache_folder, remove_unused
 from ctxkit_indexers.source.git import git_output, object_format
 from ctxkit_indexers.system import move, remove_tree, write_whole
 
-# Read a git URL, with an optional `#revision`.
-
 _LIKE_A_URL = re.compile(r"[A-Za-z][\w+.-]*(?:://|::)|[^\s/@]+@[^\s/:]+:")
 _HOST = r"(?:\w[\w.-]*|\[[0-9a-fA-F:]+\])"
 _FORMS = (
@@ -24,6 +25,10 @@ _FORMS = (
     re.compile(rf"(?P<login>)\w[\w.-]*@{_HOST}:(?![-:])[^\s?]+"),
 )
 _REVISION = re.compile(r"\w[\w./+@-]*")
+
+SECONDS_TO_ANSWER = 20.0
+_SECONDS_TO_FETCH = 1800.0
+_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,11 +70,6 @@ def parse_url(text: str) -> GitUrl:
     if has_revision and not _REVISION.fullmatch(revision):
         raise UsageError("what follows # in a git URL must be a branch, a tag or a full commit id.")
     return GitUrl(address, match["login"] or "", revision or "HEAD")
-
-
-SECONDS_TO_ANSWER = 20.0
-_SECONDS_TO_FETCH = 1800.0
-_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 def cloned(url: GitUrl, warnings: list[str]) -> Path:

@@ -55,6 +55,8 @@ class _Rule:
 
 
 class _IgnoreFile:
+    """pathspec translates each line, but gives no verdict: an inner `!folder` would bring back all files below it."""
+
     def __init__(self, folder: str, data: bytes) -> None:
         self._folder = folder
         lines = os.fsdecode(data).removeprefix("\ufeff").replace("\r\n", "\n").split("\n")

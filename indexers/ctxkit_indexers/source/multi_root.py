@@ -12,12 +12,10 @@ from itertools import count, permutations
 from pathlib import Path
 
 from ctxkit_indexers.errors import UsageError
-from ctxkit_indexers.source.disk import OneRoot
 from ctxkit_indexers.source.records import Listing, Role, Skip, SourceRules
 from ctxkit_indexers.source.roles import role_of
+from ctxkit_indexers.source.scan import OneRoot
 from ctxkit_indexers.source.skips import is_secret
-
-# Name the repositories that share an index. Each name is the first part of its repository's paths.
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +32,11 @@ class JoinedRules(SourceRules):
 
 
 def prefixes(trails: Mapping[Path, Sequence[str]]) -> dict[Path, str]:
-    """By root, the last of its trail of names, with the one before it for namesakes. Their order does not matter."""
+    """Name the roots that share an index. A root's name becomes the first part of each of its paths.
+
+    `trails` holds the parts of each root's folder or URL. The last part is the name, or the last two where names
+    would clash. The order of the roots does not matter.
+    """
     for outer, inner in permutations(trails, 2):
         if inner.is_relative_to(outer):
             raise UsageError(f"{inner} is inside {outer}, so its files would count twice. Name only one of them.")
@@ -49,7 +51,7 @@ def prefixes(trails: Mapping[Path, Sequence[str]]) -> dict[Path, str]:
     return names
 
 
-class SeveralRoots:
+class MultiRoot:
     """A `Disk` whose paths start with the names of their repositories."""
 
     def __init__(self, rules: JoinedRules, *, watch: bool) -> None:
@@ -79,3 +81,6 @@ class SeveralRoots:
     def close(self) -> None:
         for root in self._roots.values():
             root.close()
+
+
+SeveralRoots = MultiRoot

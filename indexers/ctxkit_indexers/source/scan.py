@@ -6,16 +6,52 @@ import stat
 import threading
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Protocol
 
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.source import skips
 from ctxkit_indexers.source.git import real_folder
-from ctxkit_indexers.source.records import Listing, SourceRules, Stamp
+from ctxkit_indexers.source.globs import matches
+from ctxkit_indexers.source.read import read_bytes
+from ctxkit_indexers.source.records import Listing, Skip, SourceRules, Stamp
 from ctxkit_indexers.source.stamps import changed_ns, outwait_tick, stamp_of
-from ctxkit_indexers.source.tree import Tree
+from ctxkit_indexers.source.tree import FileTree
 from ctxkit_indexers.source.watch import Changes, Watcher
 
 _TOO_LONG_A_PATH = 260 if os.name == "nt" else math.inf
+
+
+class Disk(Protocol):
+    """All that an index asks of the files that it covers."""
+
+    def scan(self) -> Listing:
+        """The same object as before if nothing in it has changed."""
+
+    def read(self, path: str) -> bytes | Skip: ...
+
+    def keeps(self, path: str) -> bool:
+        """Whether the user wants the file even if it looks generated."""
+
+    def close(self) -> None: ...
+
+
+class OneRoot:
+    """The `Disk` of a single folder."""
+
+    def __init__(self, root: Path, rules: SourceRules, *, watch: bool = False) -> None:
+        self._root, self._rules, self._scanner = root, rules, Scanner(root, rules, watch=watch)
+
+    def scan(self) -> Listing:
+        return self._scanner.scan()
+
+    def read(self, path: str) -> bytes | Skip:
+        return read_bytes(self._root, path, self._rules)
+
+    def keeps(self, path: str) -> bool:
+        return matches(path, self._rules.keep)
+
+    def close(self) -> None:
+        self._scanner.close()
 
 
 class Scanner:
@@ -26,7 +62,7 @@ class Scanner:
         self._may_watch = watch and not rules.follow_links  # Nothing reports a change on the way to a link's target.
         self._lock = threading.Lock()
         self._watcher: Watcher | None = None
-        self._tree: Tree | None = None
+        self._tree: FileTree | None = None
         self._listing: Listing | None = None
         self._seen: dict[str, Stamp | str | None] = {}  # A stamp, a reason to skip, or None for a vanished file.
         self._hard_linked: set[str] = set()  # Written through another name, these raise no event here.
@@ -56,10 +92,10 @@ class Scanner:
             or tree.rules_changed(changes.touched if changes else None)
             or not tree.refresh(changes.relisted if changes else tree.folders)
         ):
-            self._tree = tree = Tree(self._root, self._rules, self._watch)
+            self._tree = tree = FileTree(self._root, self._rules, self._watch)
             changes = None
-        if (top := tree.folders[""]).look.entries is None:
-            raise CtxkitError(f"{skips.printable(top.look.folder)} cannot be read. Check its permissions.")
+        if (top := tree.folders[""]).listing.entries is None:
+            raise CtxkitError(f"{skips.printable(top.listing.folder)} cannot be read. Check its permissions.")
         relisted = tree.files is not paths
         suspects: Iterable[str] = tree.files
         if changes:
@@ -128,7 +164,7 @@ class Scanner:
         outwait_tick(newest)  # Whoever reads a file after this scan sees every edit that its stamp stands for.
         return changed
 
-    def _amend(self, listing: Listing, changed: list[str], tree: Tree) -> Listing:
+    def _amend(self, listing: Listing, changed: list[str], tree: FileTree) -> Listing:
         files = dict(listing.files)
         for path in changed:
             state = self._seen[path]
@@ -137,7 +173,7 @@ class Scanner:
             files[path] = state
         return Listing(files, listing.skipped, listing.warnings)
 
-    def _list_all(self, tree: Tree) -> Listing:
+    def _list_all(self, tree: FileTree) -> Listing:
         files = {path: state for path, state in self._seen.items() if isinstance(state, tuple)}
         skipped = tree.skipped | {path: state for path, state in self._seen.items() if isinstance(state, str)}
         listing = Listing(files, dict(sorted(skipped.items())), tuple(sorted(tree.warnings)))

@@ -1,4 +1,8 @@
-"""The paths under a root that are worth indexing, kept folder by folder so that a change costs one folder."""
+"""The paths under a root that are worth indexing, kept folder by folder so that a change costs one folder.
+
+Git says what is ignored, but does not do the walking. `git ls-files` would start a process before every query, would
+not name the pipes and unreadable folders that must be listed as skipped, and cannot follow links or stop at a limit.
+"""
 
 import os
 from collections import defaultdict, deque
@@ -17,10 +21,8 @@ from ctxkit_indexers.source.ignores import FileIgnores, GitIgnores
 from ctxkit_indexers.source.records import SourceRules, Stamp
 from ctxkit_indexers.source.stamps import RuleFile, current_stamp, settled_stamp
 
-# One look at one folder.
 
-
-class Kind(Enum):
+class EntryKind(Enum):
     FILE = 0
     FOLDER = 1
     LINK = 2
@@ -28,40 +30,40 @@ class Kind(Enum):
 
 
 @dataclass(slots=True)
-class Look:
+class FolderListing:
     """A folder's entries, which are None if it cannot be read."""
 
     folder: str
     stamp: Stamp | None
-    entries: dict[str, Kind] | None
+    entries: dict[str, EntryKind] | None
 
     @classmethod
-    def at(cls, folder: str) -> "Look":
-        stamp = settled_stamp(folder)  # First, so that a change during the look shows in the next stamp.
+    def at(cls, folder: str) -> "FolderListing":
+        stamp = settled_stamp(folder)  # First, so that a change during the listing shows in the next stamp.
         try:
             with os.scandir(folder) as found:
                 return cls(folder, stamp, {entry.name: _kind(entry) for entry in found})
         except OSError:
             return cls(folder, stamp, None)
 
-    def superseded_by(self) -> "Look | None":
-        """A new look, if the entries are no longer these."""
+    def superseded_by(self) -> "FolderListing | None":
+        """A new listing, if the entries are no longer these."""
         # Windows does not promise to move a folder's time when its entries change.
         if os.name != "nt" and current_stamp(self.folder) == self.stamp:
             return None
-        now = Look.at(self.folder)
+        now = FolderListing.at(self.folder)
         if now.entries != self.entries:
             return now
         self.stamp = now.stamp
         return None
 
 
-def _kind(entry: os.DirEntry[str]) -> Kind:
+def _kind(entry: os.DirEntry[str]) -> EntryKind:
     if entry.is_file(follow_symlinks=False):
-        return Kind.FILE
+        return EntryKind.FILE
     if entry.is_symlink() or (os.name == "nt" and _is_junction(entry)):
-        return Kind.LINK
-    return Kind.FOLDER if entry.is_dir(follow_symlinks=False) else Kind.SPECIAL
+        return EntryKind.LINK
+    return EntryKind.FOLDER if entry.is_dir(follow_symlinks=False) else EntryKind.SPECIAL
 
 
 def _is_junction(entry: os.DirEntry[str]) -> bool:
@@ -77,16 +79,16 @@ MAX_DEPTH = 100
 
 _ENTRIES_AT_ONCE = 20_000  # So that a vast tree is refused before much more than the limit has been read.
 _RULE_FILES = (".gitignore", "ctxkit.toml")
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_VENV_MARKERS = ("pyvenv.cfg", "conda-meta")
 # When one of these comes or goes, everything below its folder may be judged differently.
-_MARKS = (".git", ".gitignore", *_ENVIRONMENT_MARKS)
+_MARKERS = (".git", ".gitignore", *_VENV_MARKERS)
 
 
 @dataclass(slots=True)
 class _Folder:
     """Paths here are relative to the root, and a folder's ends in a slash."""
 
-    look: Look
+    listing: FolderListing
     ignores: Ignores
     files: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
@@ -103,15 +105,15 @@ class _Refused(Exception):
     """Git failed part-way through a work tree."""
 
 
-class Tree:
+class FileTree:
     """Holds while its ignore rules do: when `rules_changed` or `refresh` says otherwise, make another."""
 
-    def __init__(self, root: str, rules: SourceRules, before_look: Callable[[str], None]) -> None:
+    def __init__(self, root: str, rules: SourceRules, before_listing: Callable[[str], None]) -> None:
         self.files: list[str] = []
         self.skipped: dict[str, str] = {}
         self.folders: dict[str, _Folder] = {}
         self._without_git: list[str] = []
-        self._root, self._rules, self._before_look = root, rules, before_look
+        self._root, self._rules, self._before_listing = root, rules, before_listing
         self._wanted = path_filter(rules.include, rules.exclude)
         self._worth_entering = folder_filter(rules.exclude)
         self._cache = real_folder(cache_folder())
@@ -144,23 +146,23 @@ class Tree:
         )
 
     def refresh(self, suspects: Iterable[str]) -> bool:
-        """Look again at these folders. False if that changes the rules."""
-        looks: dict[str, Look] = {}
+        """List these folders again. False if that changes the rules."""
+        listings: dict[str, FolderListing] = {}
         for path in suspects:
-            if (folder := self.folders.get(path)) and (look := folder.look.superseded_by()):
-                before, after = folder.look.entries or {}, look.entries or {}
-                if any(before.get(mark) != after.get(mark) for mark in _MARKS):
+            if (folder := self.folders.get(path)) and (listing := folder.listing.superseded_by()):
+                before, after = folder.listing.entries or {}, listing.entries or {}
+                if any(before.get(mark) != after.get(mark) for mark in _MARKERS):
                     return False
-                looks[path] = look
+                listings[path] = listing
         try:
-            if looks:
-                self._walk(looks)
+            if listings:
+                self._walk(listings)
         except _Refused:
             return False
         return True
 
-    def _walk(self, looks: dict[str, Look]) -> None:
-        """Breadth first, to ask git about many folders at once. Folders not in `looks` are reused if known."""
+    def _walk(self, listings: dict[str, FolderListing]) -> None:
+        """Breadth first, to ask git about many folders at once. Folders not in `listings` are reused if known."""
         known, self.folders = self.folders, {}
         self.files, self.skipped, self._targets = [], {}, {}
         followed = {self._root: ""}
@@ -170,9 +172,9 @@ class Tree:
             while waiting and entries < _ENTRIES_AT_ONCE:
                 path, ignores = waiting.popleft()
                 batch.append(path)
-                if path in looks or path not in known:
-                    fresh[path] = self._open(path, ignores, looks.get(path))
-                    entries += len(fresh[path].look.entries or ())
+                if path in listings or path not in known:
+                    fresh[path] = self._open(path, ignores, listings.get(path))
+                    entries += len(fresh[path].listing.entries or ())
             self._sort_entries(fresh)
             for path in batch:
                 folder = self.folders[path] = fresh.get(path) or known[path]
@@ -210,34 +212,34 @@ class Tree:
                 "Choose a smaller folder, exclude some, or raise [index] max_files."
             )
 
-    def _open(self, path: str, ignores: Ignores, look: Look | None) -> _Folder:
+    def _open(self, path: str, ignores: Ignores, listing: FolderListing | None) -> _Folder:
         where = self._root + path
-        if look is None:
-            self._before_look(path)
-            look = Look.at(where)
-        if look.entries is None:
-            return _Folder(look, ignores, skipped={skips.printable(path[:-1]): skips.UNREADABLE}, entered=False)
-        if ".git" in look.entries and (checkout := self._checkout_at(where)):
+        if listing is None:
+            self._before_listing(path)
+            listing = FolderListing.at(where)
+        if listing.entries is None:
+            return _Folder(listing, ignores, skipped={skips.printable(path[:-1]): skips.UNREADABLE}, entered=False)
+        if ".git" in listing.entries and (checkout := self._checkout_at(where)):
             if path and self._is_second_worktree(checkout):
-                return _Folder(look, ignores, skipped={skips.printable(path[:-1]): "nested worktree"}, entered=False)
+                return _Folder(listing, ignores, skipped={skips.printable(path[:-1]): "nested worktree"}, entered=False)
             ignores = self._ignores_of(checkout, where)
-        elif path and isinstance(ignores, FileIgnores) and any(mark in look.entries for mark in _ENVIRONMENT_MARKS):
-            return _Folder(look, ignores, entered=False)
-        if ".gitignore" in look.entries:
+        elif path and isinstance(ignores, FileIgnores) and any(mark in listing.entries for mark in _VENV_MARKERS):
+            return _Folder(listing, ignores, entered=False)
+        if ".gitignore" in listing.entries:
             self._ignore_files.setdefault(path + ".gitignore", RuleFile(where + ".gitignore"))
             if isinstance(ignores, FileIgnores):
                 ignores = ignores.with_file(where + ".gitignore", where)
-            elif look.entries[".gitignore"] is Kind.SPECIAL:
+            elif listing.entries[".gitignore"] is EntryKind.SPECIAL:
                 raise self._refusal(ignores.checkout, "git would hang on a .gitignore that is not a regular file")
-        return _Folder(look, ignores)
+        return _Folder(listing, ignores)
 
     def _sort_entries(self, folders: dict[str, _Folder]) -> None:
-        entries: dict[Ignores, list[tuple[str, Kind, _Folder]]] = defaultdict(list)
+        entries: dict[Ignores, list[tuple[str, EntryKind, _Folder]]] = defaultdict(list)
         for path, folder in folders.items():
-            if folder.entered and folder.look.entries:
+            if folder.entered and folder.listing.entries:
                 entries[folder.ignores] += [
-                    (f"{path}{name}/" if kind is Kind.FOLDER else path + name, kind, folder)
-                    for name, kind in sorted(folder.look.entries.items())
+                    (f"{path}{name}/" if kind is EntryKind.FOLDER else path + name, kind, folder)
+                    for name, kind in sorted(folder.listing.entries.items())
                     if name != ".git"
                 ]
         for ignores, found in entries.items():
@@ -248,24 +250,24 @@ class Tree:
                 elif not folder.ignored and path != ".gitignore":
                     folder.ignored = path
 
-    def _place(self, path: str, kind: Kind, folder: _Folder) -> None:
-        if kind is Kind.FOLDER:
+    def _place(self, path: str, kind: EntryKind, folder: _Folder) -> None:
+        if kind is EntryKind.FOLDER:
             if not self._worth_entering(path[:-1]):
                 folder.unwanted = path
             elif path.count("/") > MAX_DEPTH:
                 folder.skipped[skips.printable(path[:-1])] = f"over {MAX_DEPTH} folders deep"
             elif self._root + path != self._cache:
                 folder.folders.append(path)
-        elif kind is Kind.LINK and self._rules.follow_links:
+        elif kind is EntryKind.LINK and self._rules.follow_links:
             folder.links.append(path)
         elif not self._wanted(path):
             folder.unwanted = path
         elif reason := skips.reason_by_path(path):
             folder.skipped[skips.printable(path)] = reason
-        elif kind is Kind.FILE:
+        elif kind is EntryKind.FILE:
             folder.files.append(path)
         else:
-            folder.skipped[path] = "link, not followed" if kind is Kind.LINK else skips.NOT_REGULAR
+            folder.skipped[path] = "link, not followed" if kind is EntryKind.LINK else skips.NOT_REGULAR
 
     def _follow(self, link: str, followed: dict[str, str]) -> bool:
         """Take in what a link leads to, unless it is in already. True for a folder that is to be entered."""
@@ -368,3 +370,6 @@ class Tree:
 def _target_of(link: str) -> tuple[str, bool, bool]:
     """Where a link leads (with a final slash, even for a file), whether that exists, and whether it is a folder."""
     return real_folder(link), os.path.exists(link), os.path.isdir(link)
+
+
+Look = FolderListing

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ctxkit_indexers.source.read import screen
 from ctxkit_indexers.source.records import Skip
+from ctxkit_indexers.source.screen import screen
 
 
 @pytest.mark.parametrize(
