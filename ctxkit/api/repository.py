@@ -31,7 +31,8 @@ from ctxkit_indexers.models.tokenizers import load_tokenizer
 from ctxkit_indexers.notices import Notice, gather, messages, repeat
 from ctxkit_indexers.phrases import counted
 from ctxkit_indexers.source.multi_root import JoinedRules
-from ctxkit_indexers.store.export import Archive, check_replaceable, records_of, write_archive
+from ctxkit_indexers.store.archive import Archive, check_replaceable, write_archive
+from ctxkit_indexers.store.export import records_of
 from ctxkit_indexers.store.importing import import_analyses, import_vectors
 from ctxkit_indexers.store.snapshot import Snapshot
 

@@ -14,9 +14,10 @@ import ctxkit
 from ctxkit.cli import main
 from ctxkit_indexers.chunking import split as outline
 from ctxkit_indexers.chunking.analysis import Analysis, analyse, digest_of
-from ctxkit_indexers.store import export, importing
+from ctxkit_indexers.store import archive as archive_format
+from ctxkit_indexers.store import importing
 from ctxkit_indexers.store.analysis_cache import analysis_key
-from ctxkit_indexers.store.export import Archive, File, Header, Vectors, write_archive
+from ctxkit_indexers.store.archive import Archive, File, Header, Vectors, write_archive
 from ctxkit_indexers.views.units import COLUMNS
 from indexing import SHOP, WordEmbedder, modules
 from samples import NO_VECTORS, write_files
@@ -172,7 +173,7 @@ def test_the_importers_own_rules_decide_what_is_indexed(machine, tmp_path, parse
 
 
 def test_wide_vectors_are_split_over_records(machine, tmp_path, monkeypatch):
-    monkeypatch.setattr(export, "MOST_RECORD_BYTES", 1_100_000)
+    monkeypatch.setattr(archive_format, "MOST_RECORD_BYTES", 1_100_000)
     ci, laptop = (machine(name, embedder=WordEmbedder(width=50_000)) for name in ("ci", "laptop"))
     ci.index(export_to=tmp_path / "wide")
     assert (laptop.index(import_from=tmp_path / "wide"), laptop.embedder.embedded) == ((), [])
@@ -263,7 +264,7 @@ def test_an_archive_that_unpacks_to_too_much_is_refused_in_little_memory(exporte
 
 def test_a_record_that_is_too_long_is_not_read(exported, machine, monkeypatch):
     rewrite(exported, more=[File(b"", bytes(200_000))])
-    monkeypatch.setattr(export, "MOST_RECORD_BYTES", 100_000)
+    monkeypatch.setattr(archive_format, "MOST_RECORD_BYTES", 100_000)
     with pytest.raises(ctxkit.CtxkitError, match="damaged"):
         machine("laptop").index(import_from=exported)
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import huggingface_hub.constants  # noqa: F401  It reads HF_ENDPOINT once: not while a test has changed it.
 import numpy as np
@@ -257,6 +258,26 @@ def test_no_changed_byte_of_an_array_file_goes_unnoticed(tmp_path, monkeypatch):
             array_file.read_arrays(file, mapped=False)
         flip_a_bit(file, at)
     assert all(np.array_equal(array, arrays[name]) for name, array in array_file.read_arrays(file).items())
+
+
+def test_two_swapped_words_of_an_array_file_are_noticed(tmp_path):
+    file = tmp_path / "some.arrays"
+    array_file.write_arrays(file, {"numbers": np.array([7, 9], "<u8")})
+    file.write_bytes(file.read_bytes().replace(np.array([7, 9], "<u8").tobytes(), np.array([9, 7], "<u8").tobytes()))
+    with pytest.raises(array_file.Damaged):
+        array_file.read_arrays(file)
+
+
+@pytest.mark.parametrize("changed", ["chunking/split.py", "languages/queries/python.scm", "views/terms.py"])
+def test_a_change_to_a_splitter_or_a_query_changes_the_version_and_line_endings_do_not(tmp_path, monkeypatch, changed):
+    package = shutil.copytree(Path(version.__file__).parents[1], tmp_path / "package")
+    monkeypatch.setattr(version, "__file__", str(package / "store/version.py"))
+    current, text = version.analysis_version.__wrapped__, (package / changed).read_text(encoding="utf-8")
+    before = current()
+    (package / changed).write_text(text, encoding="utf-8", newline="\r\n")
+    assert current() == before
+    (package / changed).write_text(text + "\n", encoding="utf-8")
+    assert current() != before
 
 
 def test_a_large_index_is_read_whole_only_after_a_write_or_a_week(root, cache, monkeypatch):

@@ -43,7 +43,7 @@ class RemoteInputs:
         self._packed: dict[bytes, Payload] = {}
         self._lock = threading.Lock()
 
-    def luggage_for(self, settings: Config) -> Payload:
+    def payload_for(self, settings: Config) -> Payload:
         key = msgspec.json.encode([settings.embeddings, settings.pack.tokenizer, settings.strategies])
         with self._lock:
             if key not in self._packed:
@@ -51,24 +51,24 @@ class RemoteInputs:
             return self._packed[key]
 
     def _pack(self, settings: Config) -> Payload:
-        luggage = Payload()
+        payload = Payload()
         for tokenizer in {self.setup.tokenizer, settings.pack.tokenizer}:
             if tokenizer.endswith(".json"):
-                luggage.add_file(tokenizer)
+                payload.add_file(tokenizer)
             else:
-                luggage.add_download(partial(download_tokenizer, tokenizer))
+                payload.add_download(partial(download_tokenizer, tokenizer))
         specs = ((name, one) for name, one in self.setup.providers.items() if isinstance(one, ProviderSpec))
         named = {spelled_out(name, spec).strategy for name, spec in specs}
         strategies = [strategy for name, strategy in settings.strategies.items() if name in named]
         for weights in filter(os.path.isfile, {strategy.weights for strategy in strategies}):
-            luggage.add_file(weights)
+            payload.add_file(weights)
         if settings.embeddings.backend != "none" and any("embeddings" in strategy.views for strategy in strategies):
             with contextlib.suppress(ModelUnavailable):  # The node then tries, and its rows say what they lack.
                 if isinstance(
                     model := load_embedder(settings.embeddings.backend, settings.embeddings.model), LocalModel
                 ):
-                    luggage.add_model(model.files)
-        return luggage
+                    payload.add_model(model.files)
+        return payload
 
 
 class RemoteSession:
@@ -77,7 +77,7 @@ class RemoteSession:
     def __init__(self, inputs: RemoteInputs, workspace: CorpusFolders, process: Process) -> None:
         self._inputs, self._workspace, self._process = inputs, workspace, process
         self._corpus = self._root = ""
-        self._luggage: Payload | None = None
+        self._payload: Payload | None = None
         self._places: dict[str, str] = {}
 
     def do(self, job: Job) -> Outcome:
@@ -88,8 +88,8 @@ class RemoteSession:
     def _move_to(self, corpus: str) -> None:
         setup, process = self._inputs.setup, self._process
         root, rules, settings, _ = resolve(self._workspace.root_of(corpus), setup.ctxkit_config)
-        if (luggage := self._inputs.luggage_for(settings)) is not self._luggage:
-            self._luggage, self._places = luggage, luggage.deliver(process)
+        if (payload := self._inputs.payload_for(settings)) is not self._payload:
+            self._payload, self._places = payload, payload.deliver(process)
         config = mirror(process, "settings", {"ctxkit.toml": _as_toml(settings, self._places)}) + "/ctxkit.toml"
         if not self._corpus:
             tokenizer = self._places.get(setup.tokenizer, setup.tokenizer)

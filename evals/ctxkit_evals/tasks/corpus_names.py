@@ -13,8 +13,7 @@ from msgspec import Meta, Struct
 
 from ctxkit.config.toml_file import convert, read_toml
 from ctxkit_indexers.errors import UsageError
-from ctxkit_indexers.folders import cache_folder
-from ctxkit_indexers.store.index_folder import UNUSED_FOR
+from ctxkit_indexers.folders import UNUSED_FOR, cache_folder
 from ctxkit_indexers.system import remove_tree
 
 _CHECKSUM = r"(?:#sha256=(?P<sha256>[0-9a-f]{64}))?"

@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from ctxkit_indexers.chunking.analysis import digest_of
 from ctxkit_indexers.notices import warn
-from ctxkit_indexers.store.array_file import sealed, unsealed
+from ctxkit_indexers.store.array_file import with_checksum, without_checksum
 from ctxkit_indexers.store.version import analysis_version
 
 MOST_BYTES = 4 * 2**30
@@ -44,14 +44,14 @@ class AnalysisCache:
                     marks = ",".join("?" * len(some))
                     rows = connection.execute(f"SELECT key, value FROM analyses WHERE key IN ({marks})", some)
                     # SQLite does not notice a changed byte within a value. Such a file is parsed again.
-                    found.update((key, analysis) for key, value in rows if (analysis := unsealed(value)))
+                    found.update((key, analysis) for key, value in rows if (analysis := without_checksum(value)))
         return found
 
     def put(self, analyses: Mapping[bytes, bytes]) -> None:
         with self._tolerating_failure():
             if connection := self._open():
                 with connection:
-                    rows = ((key, sealed(analysis)) for key, analysis in analyses.items())
+                    rows = ((key, with_checksum(analysis)) for key, analysis in analyses.items())
                     connection.executemany("INSERT OR REPLACE INTO analyses VALUES (?, ?)", rows)
                     self._trim(connection)
 

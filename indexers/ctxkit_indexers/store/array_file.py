@@ -1,11 +1,13 @@
 """A file of named arrays that is written whole, renamed into place and memory-mapped.
 
 Layout: the header's length (8 bytes, little-endian), the header (JSON), each array at a multiple of 64 bytes,
-then a checksum of all that (8 bytes).
+then a CRC-32 of all that (4 bytes). numpy's own formats do not serve: a `.npz` cannot be mapped, and a `.npy` holds
+one array, of which a segment has dozens.
 """
 
 import contextlib
 import json
+import math
 import mmap
 import os
 import time
@@ -20,22 +22,21 @@ from ctxkit_indexers.source.stamps import settled_stamp, stamp_of
 from ctxkit_indexers.system import patiently, replacing
 
 _ALIGNMENT = 64
-_PAGE_WORDS = 512
 _BLOCK_BYTES = 1 << 19
 _ALWAYS_CHECKED_BYTES = 1 << 20
-_CHECK_LASTS = 7 * 24 * 3600
+_RECHECK_SECONDS = 7 * 24 * 3600
 
 
 class Damaged(Exception):
     """A stored file is missing, cut short, changed or of another version."""
 
 
-def sealed(data: bytes) -> bytes:
+def with_checksum(data: bytes) -> bytes:
     return data + zlib.crc32(data).to_bytes(4, "little")
 
 
-def unsealed(stored: bytes) -> bytes | None:
-    """What was sealed, or None if it has changed since."""
+def without_checksum(stored: bytes) -> bytes | None:
+    """What was given to `with_checksum`, or None if it has changed since."""
     data = stored[:-4]
     return data if data and stored[-4:] == zlib.crc32(data).to_bytes(4, "little") else None
 
@@ -65,7 +66,7 @@ def read_arrays(path: Path, *, mapped: bool = True) -> Arrays:
         start = 8 + int.from_bytes(data[:8], "little")
         header = json.loads(data[8:start])
         return {
-            name: np.frombuffer(data, dtype, int(np.prod(shape)), start + offset).reshape(shape)
+            name: np.frombuffer(data, dtype, math.prod(shape), start + offset).reshape(shape)
             for name, (dtype, shape, offset) in header["arrays"].items()
         }
     except (OSError, ValueError, KeyError, TypeError) as error:
@@ -83,10 +84,10 @@ def _check(path: Path, file: BinaryIO, size: int) -> None:
     """
     stamp, note = stamp_of(os.fstat(file.fileno())), check_note(path)
     with contextlib.suppress(OSError):
-        if note.read_bytes() == repr(stamp).encode() and abs(time.time() - note.stat().st_mtime) < _CHECK_LASTS:
+        if note.read_bytes() == repr(stamp).encode() and abs(time.time() - note.stat().st_mtime) < _RECHECK_SECONDS:
             return
     worth_noting = size > _ALWAYS_CHECKED_BYTES and settled_stamp(str(path)) == stamp
-    if _checksum(file, size - 8) != file.read():
+    if _checksum(file, size - 4) != file.read():
         raise ValueError("wrong checksum")
     if worth_noting:
         with contextlib.suppress(OSError):
@@ -94,17 +95,12 @@ def _check(path: Path, file: BinaryIO, size: int) -> None:
 
 
 def _checksum(file: BinaryIO, size: int) -> bytes:
-    """A CRC of the sums of each page of the first `size` bytes: several times quicker than a CRC of the bytes.
-
-    It reads and does not use the mapping, which would make the whole file count as this process's memory.
-    """
+    """Of the first `size` bytes. It reads them, since using the mapping would count them as this process's memory."""
     file.seek(0)
-    crc = size % 2**32
+    crc = 0
     for start in range(0, size, _BLOCK_BYTES):
-        words = np.frombuffer(file.read(min(_BLOCK_BYTES, size - start)), "<u8")
-        sums = np.add.reduceat(words, np.arange(0, len(words), _PAGE_WORDS))
-        crc = zlib.crc32(sums.astype("<u8").tobytes(), crc)
-    return crc.to_bytes(8, "little")
+        crc = zlib.crc32(file.read(min(_BLOCK_BYTES, size - start)), crc)
+    return crc.to_bytes(4, "little")
 
 
 def _aligned(size: int) -> int:

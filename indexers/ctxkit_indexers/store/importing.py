@@ -22,7 +22,7 @@ from ctxkit_indexers.source.records import Skip
 from ctxkit_indexers.source.secrets import secret_lines
 from ctxkit_indexers.source.text import decode, encoding_of, lines_of
 from ctxkit_indexers.store.analysis_cache import analysis_key, kept_key
-from ctxkit_indexers.store.export import Archive, File
+from ctxkit_indexers.store.archive import Archive, File
 from ctxkit_indexers.store.snapshot import Snapshot
 from ctxkit_indexers.store.version import analysis_version
 from ctxkit_indexers.views.embeddings import Codes
@@ -132,6 +132,10 @@ _WORD = re.compile(r"\w+")
 
 
 def fits(encoded: bytes, name: str, data: bytes) -> bool:
+    """Whether an analysis from another machine is safe to use for a file, judged without parsing the file.
+
+    What a reply can show is checked against the text. What only ranks, such as terms, is checked for its shape alone.
+    """
     encoding = encoding_of(data)
     text = decode(data, encoding)
     if isinstance(text, Skip) or len(encoded) > _FREE_BYTES + _BYTES_FOR_A_CHARACTER * len(text):

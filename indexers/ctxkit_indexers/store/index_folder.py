@@ -9,12 +9,18 @@ import msgspec
 from filelock import FileLock
 
 from ctxkit_indexers.arrays import Arrays
-from ctxkit_indexers.folders import UNUSED_FOR as UNUSED_FOR
 from ctxkit_indexers.folders import remove_unused
 from ctxkit_indexers.formats import Versioned
 from ctxkit_indexers.source.records import Stamp
 from ctxkit_indexers.source.stamps import current_stamp
-from ctxkit_indexers.store.array_file import Damaged, check_note, read_arrays, sealed, unsealed, write_arrays
+from ctxkit_indexers.store.array_file import (
+    Damaged,
+    check_note,
+    read_arrays,
+    with_checksum,
+    without_checksum,
+    write_arrays,
+)
 from ctxkit_indexers.store.snapshot import Manifest, Snapshot
 from ctxkit_indexers.store.version import difference_from, index_version
 from ctxkit_indexers.system import DRAFTS, patiently, write_whole
@@ -43,7 +49,7 @@ class IndexFolder:
     def load(self, loaded: Snapshot | None) -> Snapshot | None:
         """The current snapshot, if there is one, sharing what it can with the one that is already loaded."""
         try:
-            data = unsealed(patiently(self._manifest.read_bytes)) or b""
+            data = without_checksum(patiently(self._manifest.read_bytes)) or b""
         except OSError:
             if any(self.path.glob("*.arrays")):
                 raise Damaged("its manifest is missing, or its first build did not finish") from None
@@ -74,7 +80,7 @@ class IndexFolder:
         for file, arrays in used.items():
             if not file.exists():
                 write_arrays(file, arrays)
-        write_whole(self._manifest, sealed(msgspec.msgpack.encode(manifest)))
+        write_whole(self._manifest, with_checksum(msgspec.msgpack.encode(manifest)))
         self._remove_all_but(set(used))
 
     def move_to_disk(self, name: str, arrays: Arrays) -> Arrays:

@@ -4,21 +4,24 @@ import contextlib
 import functools
 import os
 import sys
+import zlib
+from pathlib import Path
 
 from ctxkit_indexers.views.registry import VIEWS
 
 FORMAT = 2
-"""Raise it when a stored layout changes, or what is stored for the same file: units, terms, roles or imports."""
+"""Raise it when the layout of what `store` or `build` writes changes. Other changes are found by `_code_checksum`."""
+_ANALYSING_PACKAGES = ("source", "languages", "chunking", "views")
 
 
 def index_version() -> str:
-    """The version of a snapshot: that of the analyses that it was built from, and that of each view."""
-    return " ".join([analysis_version(), *(f"{view.name}-view-{view.version}" for view in VIEWS)])
+    """The version of a snapshot: that of the analyses that it was built from, and the views that it holds."""
+    return " ".join([analysis_version(), *(f"{view.name}-view" for view in VIEWS)])
 
 
 @functools.cache
 def analysis_version() -> str:
-    """The format, and the parsers that would be imported: a new grammar may split the same file differently."""
+    """The format, our own code and the parsers that would be imported: each may split the same file differently."""
     from ctxkit_indexers.chunking.grammars import GRAMMARS
 
     used, installed = {"tree_sitter", *(module for module, _, _ in GRAMMARS.values())}, dict[str, str]()
@@ -28,7 +31,9 @@ def analysis_version() -> str:
             for name in sorted(name for name in os.listdir(folder) if name.endswith(".dist-info")):
                 if (package := name.partition("-")[0]) in used:
                     installed.setdefault(package, name.removesuffix(".dist-info"))
-    return " ".join([f"format-{FORMAT}", *sorted(installed.values())])
+    return " ".join(
+        [f"format-{FORMAT}", f"code-{_code_checksum(Path(__file__).parents[1]):08x}", *sorted(installed.values())]
+    )
 
 
 def difference_from(other: str) -> str:
@@ -36,3 +41,15 @@ def difference_from(other: str) -> str:
     then, now = set(other.split()), set(index_version().split())
     had, has = (", ".join(sorted(only)[:3]) or "none" for only in (then - now, now - then))
     return f"then {had}; now {has}"
+
+
+def _code_checksum(package: Path) -> int:
+    """Of the code and the queries that decide what is stored for a file. Line endings differ between checkouts."""
+    crc = 0
+    for name in _ANALYSING_PACKAGES:
+        for folder, folders, files in os.walk(package / name):
+            folders[:] = sorted(set(folders) - {"__pycache__"})
+            for file in sorted(files):
+                if file.endswith((".py", ".scm")) and not file.startswith("."):
+                    crc = zlib.crc32(Path(folder, file).read_bytes().replace(b"\r\n", b"\n"), crc)
+    return crc

@@ -87,5 +87,3 @@ class View(Generic[Loaded]):
 
     None for a view that gives the ranker several signals, and so has a retriever of its own in `ctxkit.retrieve`.
     """
-    version: int = 1
-    """Raise it when `build` changes, so that stored indexes are rebuilt."""
