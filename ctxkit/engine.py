@@ -286,17 +286,6 @@ def engine_of(client: object) -> Engine:
     return _engines[client]
 
 
-def attempts(engine: Engine, _: object) -> Iterator[tuple[Fresh, Sources]]:
-    """For memory, until it uses `read_consistently`."""
-    changed: list[str] = []
-    for _ in range(_ATTEMPTS):
-        with gather():
-            fresh = engine.refresh(changed)
-        yield fresh, (sources := Sources(engine.index.disk.read, fresh.snapshot))
-        if not (changed := sources.changed):
-            return
-
-
 def _with_warnings(pack: Pack, notices: Sequence[Notice]) -> Pack:
     return replace(pack, warnings=tuple(dict.fromkeys([*messages(notices), *pack.warnings])))
 

@@ -122,7 +122,6 @@ class Repository:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         attach(self, engine)
-        self._config, self._turn = engine.config, engine.locked  # For memory, until it uses `engine_of`.
         self._tracer: Tracer | None = None
         self._memory: Memory | None = None
         if engine.config.traces.enabled and not engine.has_several_roots:
@@ -203,7 +202,7 @@ class Repository:
             budget = engine.budget(request.budget)
             memory = self._own_memory() if memories is True else memories
             count = load_tokenizer(request.tokenizer or engine.config.pack.tokenizer)[0].count
-            return with_memories(self, memory, lambda room: self._pack(replace(request, budget=room)), budget, count)
+            return with_memories(engine, memory, lambda room: self._pack(replace(request, budget=room)), budget, count)
         result = engine.pack(request)
         if self._tracer:
             self._tracer.note(request.query, result)

@@ -183,7 +183,7 @@ def remember(memory: "Memory", text: str, untrusted: bool, **given: Any) -> Resu
 def recall(memory: "Memory", query: str, budget: int, **given: Any) -> Result:
     """List the best memories for QUERY, or without one the newest."""
     found = memory.recall(query_from(query), **given)
-    text = memory._listed(found, budget)
+    text = memory.listing_of(found, budget)
     return Result(text if found else "No memory was found.\n", {"memories": list(map(of_record, found))})
 
 

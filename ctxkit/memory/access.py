@@ -3,10 +3,11 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import msgspec
 
+from ctxkit.engine import Engine
 from ctxkit.memory import anchors, drafts, policy, records
 from ctxkit.memory.anchors import Checked
 from ctxkit.memory.database import Database
@@ -15,13 +16,56 @@ from ctxkit.memory.records import MemoryRecord, Version
 from ctxkit.memory.scopes import Level, MemoryScope
 from ctxkit.memory.store import MemoryRow, Store, moment
 
-if TYPE_CHECKING:
-    from ctxkit.api.repository import Repository
 
-# Turn a stored row into the record that callers see. Every label is decided here.
+@dataclass(frozen=True, slots=True)
+class Access:
+    """One scope's rows, and the code that they are checked against."""
+
+    database: Database
+    scope: MemoryScope
+    former: Sequence[str]
+    """The names that the project had before."""
+    engine: Engine | None
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[Store]:
+        with self.database.reading() as sql:
+            yield Store(sql, self.scope, self.former, records.now())
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[Store]:
+        with self.database.writing() as sql:
+            yield Store(sql, self.scope, self.former, records.now())
+
+    def records_of(self, rows: Sequence[MemoryRow]) -> list[MemoryRecord]:
+        """Call it outside any transaction: checking anchors may have to index the repository."""
+        stored = [msgspec.convert(row.newest.anchors, list[anchors.Anchor]) for row in rows]
+        every = list(dict.fromkeys(anchor for each in stored for anchor in each))
+        checks = dict(zip(every, anchors.check(self.engine, every), strict=True)) if self.engine else {}
+        with self.reading() as store:
+            return [
+                _record_of(store, row, tuple(checks[anchor] for anchor in its if checks))
+                for row, its in zip(rows, stored, strict=True)
+            ]
+
+    def renewed(self, engine: Engine, level: Level, draft: Version, dated: bool) -> policy.Renewed:
+        """New anchors for the moved or changed code of the memory that the draft repeats, if there is one."""
+        with self.reading() as store:
+            duplicate = policy.duplicate_of(store, level, draft, dated)
+        checks = self.records_of([duplicate])[0].anchors if duplicate else ()
+        return {
+            check.saved_as: drafts.stored(anchors.find(engine, "", check.place))
+            for check in checks
+            if check.state in ("moved", "changed")
+        }
 
 
-def presented(store: Store, row: MemoryRow, checks: tuple[Checked, ...]) -> MemoryRecord:
+ACCESS: WeakKeyDictionary[object, Access] = WeakKeyDictionary()
+"""The access behind each `Memory`, which so needs no public attribute for it."""
+
+
+def _record_of(store: Store, row: MemoryRow, checks: tuple[Checked, ...]) -> MemoryRecord:
+    """Every label that callers see is decided here."""
     newest, conflicts = row.newest, tuple(other.id for other in contradicting(store, row))
     labels = {
         "untrusted": not newest.trusted,
@@ -50,44 +94,3 @@ def presented(store: Store, row: MemoryRow, checks: tuple[Checked, ...]) -> Memo
         conflicts=conflicts,
         labels=tuple(label for label, holds in labels.items() if holds),
     )
-
-
-@dataclass(frozen=True, slots=True)
-class Access:
-    database: Database
-    scope: MemoryScope
-    former: Sequence[str]
-    """The names that the project had before."""
-    repo: "Repository | None"
-
-    @contextlib.contextmanager
-    def reading(self) -> Iterator[Store]:
-        with self.database.reading() as sql:
-            yield Store(sql, self.scope, self.former, records.now())
-
-    @contextlib.contextmanager
-    def writing(self) -> Iterator[Store]:
-        with self.database.writing() as sql:
-            yield Store(sql, self.scope, self.former, records.now())
-
-    def records_of(self, rows: Sequence[MemoryRow]) -> list[MemoryRecord]:
-        """Call it outside any transaction: checking anchors may have to index the repository."""
-        stored = [msgspec.convert(row.newest.anchors, list[anchors.Anchor]) for row in rows]
-        every = list(dict.fromkeys(anchor for each in stored for anchor in each))
-        checks = dict(zip(every, anchors.check(self.repo, every), strict=True)) if self.repo else {}
-        with self.reading() as store:
-            return [
-                presented(store, row, tuple(checks[anchor] for anchor in its if checks))
-                for row, its in zip(rows, stored, strict=True)
-            ]
-
-    def renewed(self, repo: "Repository", level: Level, draft: Version, dated: bool) -> policy.Renewed:
-        """For the memory that the draft repeats, if there is one."""
-        with self.reading() as store:
-            duplicate = policy.duplicate_of(store, level, draft, dated)
-        checks = self.records_of([duplicate])[0].anchors if duplicate else ()
-        return {
-            check.saved_as: drafts.stored(anchors.find(repo, "", check.place))
-            for check in checks
-            if check.state in ("moved", "changed")
-        }

@@ -1,4 +1,4 @@
-"""The Python API of memory."""
+"""`Memory`: save, recall, show, resolve, forget and exchange what agents learn."""
 
 import contextlib
 import os
@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, get_args
+from typing import TYPE_CHECKING, Any, Protocol, Self, get_args
 
 from ctxkit.arguments import PathName, Paths, one_of, texts_of, whole_number
 from ctxkit.config.load import load_config
+from ctxkit.engine import engine_of
 from ctxkit.memory import anchors, disclosure, drafts, exchange, export_files, policy, records
-from ctxkit.memory.access import Access
+from ctxkit.memory.access import ACCESS, Access
 from ctxkit.memory.database import Database
 from ctxkit.memory.recall import MemoryRanker
 from ctxkit.memory.records import Kind, MemoryRecord, Saved, Transfer, Verdict, Version
@@ -25,12 +26,18 @@ from ctxkit_indexers.models.tokenizers import load_tokenizer
 from ctxkit_indexers.notices import gather, messages
 
 if TYPE_CHECKING:
-    from ctxkit.api.repository import Repository
     from ctxkit.memory.episodes import Model
     from ctxkit.plugins import Embedder
     from ctxkit.window import Window
 
 _MOST_IN_A_WINDOW = 12
+
+
+class OpenRepository(Protocol):
+    """What `ctxkit.open` returns."""
+
+    @property
+    def root(self) -> Path: ...
 
 
 class Memory:
@@ -42,7 +49,7 @@ class Memory:
 
     def __init__(
         self,
-        repo: "Repository | None" = None,
+        repo: OpenRepository | None = None,
         *,
         tenant: str = "default",
         user: str = "default",
@@ -52,16 +59,18 @@ class Memory:
         embedder: "Embedder | None" = None,
         tokenizer: TokenizerChoice | None = None,
     ) -> None:
-        if repo is not None and not hasattr(repo, "_config"):
-            raise UsageError("`repo` must be an open repository, as in ctxkit.Memory(ctxkit.open(folder)).")
-        name, *former = project_of(repo.root if repo else ".") if project is None else (project,)
-        self._repo, self._scope = repo, MemoryScope(tenant, user, name, session)
-        config = repo._config if repo else load_config(Path())[0]
+        try:
+            engine = None if repo is None else engine_of(repo)
+        except UsageError:
+            raise UsageError("`repo` must be an open repository, as in ctxkit.Memory(ctxkit.open(folder)).") from None
+        name, *former = project_of(engine.root if engine else ".") if project is None else (project,)
+        self._engine, self._scope = engine, MemoryScope(tenant, user, name, session)
+        config = engine.config if engine else load_config(Path())[0]
         self._tokenizer = tokenizer or config.pack.tokenizer
         self._database = Database(
             Path(os.path.expanduser(path)).absolute() if path else data_folder() / "memory.sqlite"
         )
-        self._access = Access(self._database, self._scope, former, repo)
+        self._access = ACCESS[self] = Access(self._database, self._scope, former, engine)
         self._ranker = MemoryRanker(self._database, embedder or config.embeddings)
         self.warnings: tuple[str, ...] = ()
         """Whatever was degraded in the latest recall, or in the latest text made from memories."""
@@ -97,8 +106,8 @@ class Memory:
         if not isinstance(trusted, bool):
             raise UsageError(f"`trusted` must be True or False, not {trusted!r:.40}.")
         # A wider memory is also seen from other projects, whose code says nothing about it.
-        repo = self._repo if level in ("project", "session") else None
-        if named and not repo:
+        engine = self._engine if level in ("project", "session") else None
+        if named and not engine:
             raise UsageError("`about` needs a repository, and the project or session level. Use ctxkit.Memory(repo).")
         with gather() as removed:
             text = drafts.composed(text, why, learned)
@@ -114,9 +123,9 @@ class Memory:
             source=source,
             trusted=trusted,
             expires=None if expires is None else drafts.in_utc(expires, "expires", now),
-            anchors=drafts.stored(anchors.find(repo, f"{title}\n{text}", named) if repo else []),
+            anchors=drafts.stored(anchors.find(engine, f"{title}\n{text}", named) if engine else []),
         )
-        renewed = self._access.renewed(repo, level, draft, time is not None) if repo else None
+        renewed = self._access.renewed(engine, level, draft, time is not None) if engine else None
         with self._access.writing() as store:
             row, outcome = policy.save(store, level, draft, dated=time is not None, renewed=renewed)
             rivals = policy.contradicting(store, row)
@@ -193,7 +202,9 @@ class Memory:
             return [row.row for row in rows if found[row.row].stale]
 
         limit, kinds = whole_number(limit, "the limit", 1), drafts.checked_kinds(kinds)
-        near = [relative_path(self._repo.root if self._repo else Path.cwd(), path) for path in texts_of(near, "near")]
+        near = [
+            relative_path(self._engine.root if self._engine else Path.cwd(), path) for path in texts_of(near, "near")
+        ]
         with gather() as notices:
             hits = self._ranker.rank(
                 scopes, query, limit=limit, now=now, kinds=kinds, near=near, stale_among=stale_among
@@ -217,7 +228,11 @@ class Memory:
         kinds: Kind | Sequence[Kind] = (),
     ) -> str:
         """The first step of disclosure: a line for each memory that `recall` finds."""
-        return self._listed(self.recall(query, limit, near=near, kinds=kinds), budget)
+        return self.listing_of(self.recall(query, limit, near=near, kinds=kinds), budget)
+
+    def listing_of(self, records: Sequence[MemoryRecord], budget: int = 600) -> str:
+        """The same for memories that you have recalled already."""
+        return self._fitted(disclosure.listing(records, *self._limits(budget)), records)
 
     def timeline(self, id: str, budget: int = 600, *, around: int = 5) -> str:
         """The second step: a memory, marked `*`, among those that were saved just before and after it."""
@@ -282,16 +297,13 @@ class Memory:
 
     def _stale_notice(self, shown: str) -> str:
         """For a window: which of the memories in its text have gone stale, unless that text says so already."""
-        if not self._repo or not (ids := disclosure.shown_as_fresh(shown)):
+        if not self._engine or not (ids := disclosure.shown_as_fresh(shown)):
             return ""
         with self._access.reading() as store:
             rows = [row for row in map(store.find, ids) if row and row.newest.anchors]
         return disclosure.stale_notice(
             [record for record in self._access.records_of(rows) if record.stale][:_MOST_IN_A_WINDOW]
         )
-
-    def _listed(self, found: Sequence[MemoryRecord], budget: int) -> str:
-        return self._fitted(disclosure.listing(found, *self._limits(budget)), found)
 
     def _limits(self, budget: int, count: disclosure.Count | None = None) -> tuple[int, disclosure.Count]:
         if count is None:

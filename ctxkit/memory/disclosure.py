@@ -8,6 +8,7 @@ from datetime import datetime
 from functools import partial
 
 from ctxkit.memory.records import MemoryRecord, Version
+from ctxkit.pack.fitting import most_that_fit
 from ctxkit_indexers.phrases import some_of
 
 Count = Callable[[str], int]
@@ -74,7 +75,10 @@ def timeline(records: Sequence[MemoryRecord], centre: int, budget: int, count: C
     nearest = sorted(range(len(items)), key=lambda at: abs(at - centre))
     return _longest(
         lambda kept: framed([items[at] for at in sorted(nearest[:kept])], len(items) - kept),
-        *(1, len(items), budget, count),
+        1,
+        len(items),
+        budget,
+        count,
     )
 
 
@@ -128,15 +132,7 @@ def _longest(render: Callable[[int], str], least: int, most: int, budget: int, c
 
 
 def _most(render: Callable[[int], str], low: int, high: int, budget: int, count: Count) -> int | None:
-    """A size whose rendering was counted and fits: the largest, if counts rise with size."""
-    best, size = None, high
-    while low <= high:
-        if count(render(size)) <= budget:
-            best, low = size, size + 1
-        else:
-            high = size - 1
-        size = (low + high) // 2
-    return best
+    return most_that_fit(low, high, lambda size: count(render(size)) <= budget)
 
 
 def _heading(record: MemoryRecord) -> str:

@@ -2,21 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import msgspec
 
+from ctxkit.engine import Engine
 from ctxkit.memory import disclosure
-from ctxkit.memory.access import Access
-from ctxkit.memory.anchors import Anchor, Checked, CodeTree, likely_paths, on_tree
+from ctxkit.memory.access import ACCESS, Access
+from ctxkit.memory.anchors import Anchor, Checked, likely_paths
 from ctxkit.memory.api import Memory
+from ctxkit.memory.places import CodeTree, read_code
 from ctxkit.memory.records import MemoryRecord
 from ctxkit.memory.store import LIVE, MemoryRow
+from ctxkit.pack.fitting import pack_with_addition
 from ctxkit.records import Pack, Span
 from ctxkit_indexers.errors import UsageError
-
-if TYPE_CHECKING:
-    from ctxkit.api.repository import Repository
 
 _SHARE = 0.25
 """Of the budget, the most that memories take. They take only what they need."""
@@ -26,32 +25,32 @@ _MOST_LOOKED_AT = 1000
 
 
 def with_memories(
-    repo: "Repository", memory: object, packed: Callable[[int], Pack], budget: int, count: disclosure.Count
+    engine: Engine, memory: object, packed: Callable[[int], Pack], budget: int, count: disclosure.Count
 ) -> Pack:
     """`packed` makes the pack of code for a budget."""
-    if not isinstance(memory, Memory) or memory._repo is not repo:
+    if not (access := ACCESS.get(memory) if isinstance(memory, Memory) else None) or access.engine is not engine:
         raise UsageError("`memories` must be True, or a ctxkit.Memory that was opened with this repository.")
-    pack, room = packed(budget), budget
-    while True:
-        found = _about(repo, memory._access, [*pack.spans, *pack.loaded])
+    left_out = 0
+
+    def with_notes(pack: Pack) -> str:
+        nonlocal left_out
+        found = _about(engine, access, [*pack.spans, *pack.loaded])
         notes = disclosure.notes(found[:_MOST_SHOWN], int(_SHARE * budget), count)
-        tokens = count(pack.text + notes) if notes else pack.tokens
-        if tokens <= budget:
-            break
-        room = max(min(room, pack.tokens) - (tokens - budget), 0)
-        pack = packed(room)
-    left_out = sum(f"\n- {record.id} " not in notes for record in found)
+        left_out = sum(f"\n- {record.id} " not in notes for record in found)
+        return pack.text + notes
+
+    pack = pack_with_addition(budget, packed, with_notes, count)
     cut = [f"{left_out} of the memories about this code did not fit. Recall them."] if left_out else []
-    return replace(pack, text=pack.text + notes, tokens=tokens, budget=budget, warnings=(*pack.warnings, *cut))
+    return replace(pack, warnings=(*pack.warnings, *cut))
 
 
-def _about(repo: "Repository", access: Access, spans: Sequence[Span]) -> list[MemoryRecord]:
+def _about(engine: Engine, access: Access, spans: Sequence[Span]) -> list[MemoryRecord]:
     """The stale last, and otherwise those of the likeliest code first."""
     paths = {span.path for span in spans}
     with access.reading() as store:
         rows = {row.row: row for row in store.anchored_in(sorted(paths), _MOST_LOOKED_AT)}
         others = store.select(f"row IN (SELECT row FROM places) AND {LIVE}", order="seen DESC", limit=_MOST_LOOKED_AT)
-    arrived = on_tree(repo, lambda tree: [row for row in others if _may_have_moved(tree, row, paths)])
+    arrived = read_code(engine, lambda tree: [row for row in others if _may_have_moved(tree, row, paths)])
     ranked = []
     for record in access.records_of(list((rows | {row.row: row for row in arrived}).values())):
         if held := [span for span in spans if any(_shows(span, anchor) for anchor in record.anchors)]:

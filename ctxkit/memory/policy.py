@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from ctxkit.memory import wording
-from ctxkit.memory.anchors import place_of
+from ctxkit.memory.places import place_of
 from ctxkit.memory.records import Outcome, Relation, Verdict, Version
 from ctxkit.memory.scopes import Level
 from ctxkit.memory.store import LIVE, MemoryRow, Store, gist_of

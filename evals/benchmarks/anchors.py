@@ -19,6 +19,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import ctxkit
+from ctxkit.engine import engine_of
 from ctxkit.memory import anchors
 from ctxkit_evals.tasks.corpora import CorpusFolders
 from ctxkit_indexers.errors import UsageError
@@ -189,7 +190,9 @@ def replay(history: History, commits: list[str], explain: bool) -> tuple[Counter
                 verdicts = {(path, name): verdict for path, name, verdict in judge(history, before, after)}
                 judged = [key for key in verdicts if key in held]
                 unanchored += len(verdicts) - len(judged)
-                for key, found in zip(judged, anchors.check(repo, [held[key] for key in judged]), strict=True):
+                for key, found in zip(
+                    judged, anchors.check(engine_of(repo), [held[key] for key in judged]), strict=True
+                ):
                     counts[verdicts[key], found.state] += 1
                     if explain and found.stale != (verdicts[key] in ("changed", "removed")):
                         print(f"{after[:10]} {':'.join(key)}: judged {verdicts[key]}, found {found.state}")
@@ -201,7 +204,7 @@ def replay(history: History, commits: list[str], explain: bool) -> tuple[Counter
 
 def anchored(repo: ctxkit.Repository, path: str, names: list[str]) -> list[anchors.Anchor]:
     try:
-        return anchors.find(repo, "", [f"{path}:{name}" for name in names]) if names else []
+        return anchors.find(engine_of(repo), "", [f"{path}:{name}" for name in names]) if names else []
     except UsageError:
         return [each for name in names for each in anchored(repo, path, [name])] if len(names) > 1 else []
 

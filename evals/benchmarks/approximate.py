@@ -10,6 +10,7 @@ from measuring import latencies, report
 from sampling import sample_of
 
 import ctxkit
+from ctxkit.engine import engine_of
 from ctxkit_indexers.arrays import best
 from ctxkit_indexers.store import nearest
 
@@ -18,7 +19,7 @@ _NOBODY = slice(0)
 
 
 def answers(repo: ctxkit.Repository, queries: Sequence[str]) -> dict[str, list[set[object]]]:
-    engine = repo._engine
+    engine = engine_of(repo)
     snapshot = engine.refresh().snapshot
     vectors = engine.vectors.for_query(snapshot)
     assert vectors

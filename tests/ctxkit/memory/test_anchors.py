@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 import ctxkit
+from ctxkit.engine import engine_of
 from ctxkit.memory import anchors
 from ctxkit.pack.sources import Sources
 from ctxkit_indexers.errors import UsageError
@@ -34,9 +35,9 @@ class Project:
 
     def after(self, before, name, files):
         self.holds(before)
-        stored = msgspec.json.encode(anchors.find(self.repo, "", [name]))
+        stored = msgspec.json.encode(anchors.find(engine_of(self.repo), "", [name]))
         self.holds(files)
-        (found,) = anchors.check(self.repo, msgspec.json.decode(stored, type=list[anchors.Anchor]))
+        (found,) = anchors.check(engine_of(self.repo), msgspec.json.decode(stored, type=list[anchors.Anchor]))
         return found
 
 
@@ -159,12 +160,14 @@ def test_files_without_a_grammar(project, path, before, same, other):
 
 def test_it_is_fresh_again_when_the_code_comes_back_and_then_no_file_is_read(project, monkeypatch):
     project.holds({"a.py": TOTAL})
-    saved = anchors.find(project.repo, "", "total")
+    saved = anchors.find(engine_of(project.repo), "", "total")
     project.holds({"a.py": CART})
-    assert anchors.check(project.repo, saved)[0].stale
+    assert anchors.check(engine_of(project.repo), saved)[0].stale
     project.holds({"a.py": TOTAL})
     monkeypatch.setattr(Sources, "lines", None)
-    assert anchors.check(project.repo, saved) == [anchors.Checked("a.py:total", "fresh", "a.py", "total", 1, 7)]
+    assert anchors.check(engine_of(project.repo), saved) == [
+        anchors.Checked("a.py:total", "fresh", "a.py", "total", 1, 7)
+    ]
 
 
 FILES = {"shop/a.py": TOTAL + CART, "shop/b.py": "def empty(): ...\ndef load_all(): ...\n", "c.py": "load_all = 1\n"}
@@ -185,7 +188,7 @@ FILES = {"shop/a.py": TOTAL + CART, "shop/b.py": "def empty(): ...\ndef load_all
 )
 def test_a_text_is_anchored_to_what_it_plainly_mentions(project, text, places):
     project.holds(FILES)
-    assert [anchor.place for anchor in anchors.find(project.repo, text)] == places
+    assert [anchor.place for anchor in anchors.find(engine_of(project.repo), text)] == places
 
 
 @pytest.mark.parametrize(
@@ -201,4 +204,4 @@ def test_a_text_is_anchored_to_what_it_plainly_mentions(project, text, places):
 def test_a_name_that_is_unknown_or_ambiguous_is_refused(project, name, message):
     project.holds({**FILES, ".env": "A=1\n"})
     with pytest.raises(UsageError, match=message):
-        anchors.find(project.repo, "", [name])
+        anchors.find(engine_of(project.repo), "", [name])
