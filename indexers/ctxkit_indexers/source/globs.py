@@ -57,7 +57,7 @@ def pattern_of(line: str) -> Any:
 
     line = _CLASS.sub(lambda found: found[1] + "".join(map(_CLASSES.__getitem__, re.findall(r"\w+", found[2]))), line)
     try:
-        patterns: Any = GitIgnoreSpec.from_lines([line]).patterns
+        patterns: Any = GitIgnoreSpec.from_lines([line], backend="simple").patterns
     except (ValueError, re.error):
         return None
     for pattern in patterns:
@@ -97,7 +97,8 @@ def _matcher(globs: Sequence[str]) -> Callable[[str], bool]:
     for glob, pattern in zip(globs, patterns, strict=True):
         if pattern is None:
             raise UsageError(f'{glob!r} is not a usable glob. Write it as in a .gitignore, such as "src/**/*.py".')
-    return GitIgnoreSpec(patterns).match_file
+    # By default pathspec takes RE2 or Hyperscan where one is installed, and RE2 refuses our atomic groups.
+    return GitIgnoreSpec(patterns, backend="simple").match_file
 
 
 _cached_matcher = functools.lru_cache(64)(_matcher)
