@@ -10,6 +10,7 @@ from ctxkit.config.settings import Config
 from ctxkit_indexers.chunking.analysis import digest_of
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.folders import cache_folder
+from ctxkit_indexers.notices import gather, messages
 from ctxkit_indexers.phrases import show
 from ctxkit_indexers.source.clones import is_like_a_url, parse_url
 from ctxkit_indexers.source.multi_root import JoinedRules, Member, prefixes
@@ -21,9 +22,10 @@ def resolve(
     named: Paths, config: PathName | Mapping[str, object] | None
 ) -> tuple[Path, SourceRules, Config, list[str]]:
     """The root, the rules for its files, the settings and the warnings so far."""
-    warnings = list[str]()
     items = list(named) if isinstance(named, Iterable) and not isinstance(named, str | bytes) else [named]
-    trails = dict(_found(item, warnings) for item in items)
+    with gather() as of_clones:
+        trails = dict(map(_found, items))
+    warnings = list(messages(of_clones))
     if not trails:
         raise UsageError("the list of repositories is empty. Name a folder or a git URL.")
     if len(trails) == 1:
@@ -39,7 +41,7 @@ def resolve(
     return root, JoinedRules(members=tuple(members.items())), load_config(root, config)[0], warnings
 
 
-def _found(item: object, warnings: list[str]) -> tuple[Path, Sequence[str]]:
+def _found(item: object) -> tuple[Path, Sequence[str]]:
     """A root, and the names that lead to it."""
     if isinstance(item, str | os.PathLike) and os.path.isdir(folder := os.path.expanduser(item)):
         root = real_path(folder)
@@ -50,7 +52,7 @@ def _found(item: object, warnings: list[str]) -> tuple[Path, Sequence[str]]:
 
     url = parse_url(item)
     *above, name = url.trail
-    return cloned(url, warnings), [*above, name if url.revision == "HEAD" else f"{name}-{url.revision[:20]}"]
+    return cloned(url), [*above, name if url.revision == "HEAD" else f"{name}-{url.revision[:20]}"]
 
 
 def _rules_of(config: Config) -> SourceRules:

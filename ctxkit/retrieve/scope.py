@@ -47,7 +47,7 @@ def scope_of(
 
 def why_empty(fresh: Fresh) -> list[str]:
     """A warning for an index with no text, unless the scan has already blamed a rule."""
-    if len(fresh.snapshot.units) or any(NOTHING in warning for warning in fresh.listing.warnings):
+    if len(fresh.snapshot.units) or fresh.listing.emptied_by_rules:
         return []
     if skipped_files(fresh):
         return [f"{NOTHING}: every file is skipped or empty. `ctxkit status --skipped` gives the reasons."]

@@ -65,7 +65,7 @@ def test_every_encoding_packs_as_its_utf8_twin_does(repo_of):
         "utf-8-sig": "naïve 🎉",
         "utf-16": "σύνολο 🎉",
         "latin-1": "Größe der Übersicht",
-        "cp1252": "“Don’t” pay €5",
+        "cp1252": "“Don’t” pay €5 — it’s free…",
         "shift_jis": "合計金額を計算する",
         "gbk": "计算订单的总金额",
         "iso-8859-2": "coding: iso-8859-2, Łódź",

@@ -246,9 +246,7 @@ def test_the_home_folder_is_refused_until_the_limit_is_raised(root, monkeypatch)
 
 
 def test_the_top_of_the_file_system_is_refused_before_it_is_read(root, monkeypatch):
-    monkeypatch.setattr(
-        "ctxkit_indexers.source.tree.FolderListing.at", lambda folder: pytest.fail(f"{folder} was read")
-    )
+    monkeypatch.setattr("ctxkit_indexers.source.tree.FolderListing.at", lambda at: pytest.fail(f"{at} was read"))
     with pytest.raises(ctxkit.CtxkitError, match=r"top of the file system.*max_files above 200,000"):
         look(Path(root.anchor))
 

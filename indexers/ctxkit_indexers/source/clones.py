@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.folders import cache_folder, remove_unused
+from ctxkit_indexers.notices import warn
 from ctxkit_indexers.source.git import git_output, object_format
 from ctxkit_indexers.system import move, remove_tree, write_whole
 
@@ -72,7 +73,7 @@ def parse_url(text: str) -> GitUrl:
     return GitUrl(address, match["login"] or "", revision or "HEAD")
 
 
-def cloned(url: GitUrl, warnings: list[str]) -> Path:
+def cloned(url: GitUrl) -> Path:
     """The files of the URL's revision. A branch or tag is looked up each time; a commit id is fetched once."""
     home = cache_folder() / "clones-1" / _digest(url.shown)
     last = home / f"{_digest(url.revision)}.last"
@@ -87,7 +88,7 @@ def cloned(url: GitUrl, warnings: list[str]) -> Path:
                 commit = last.read_text("ascii", "replace") if last.exists() else ""
                 if not _COMMIT.fullmatch(commit) or not (home / commit).is_dir():
                     raise
-                warnings.append(f"using the cached commit {commit[:12]}, which may be out of date. {error}")
+                warn("files", f"using the cached commit {commit[:12]}, which may be out of date. {error}")
             write_whole(last, commit.encode())
             os.utime(home / commit)
         remove_unused(home.parent.glob("*/*"), lambda clone: Path(f"{clone.parent}.lock"))

@@ -67,6 +67,7 @@ class MultiRoot:
                 {f"{name}/{path}": stamp for name, part in parts.items() for path, stamp in part.files.items()},
                 {f"{name}/{path}": why for name, part in parts.items() for path, why in part.skipped.items()},
                 tuple(f"{name}: {warning}" for name, part in parts.items() for warning in part.warnings),
+                any(part.emptied_by_rules for part in parts.values()),
             )
         return self._joined
 

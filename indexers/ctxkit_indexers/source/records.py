@@ -38,6 +38,8 @@ class Listing:
     files: Mapping[str, Stamp]
     skipped: Mapping[str, str]
     warnings: tuple[str, ...] = ()
+    emptied_by_rules: bool = False
+    """Whether globs or ignore rules left no file. One of the warnings then names them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ import os
 import stat
 import threading
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -171,12 +172,12 @@ class Scanner:
             if path not in files or not isinstance(state, tuple):
                 return self._list_all(tree)
             files[path] = state
-        return Listing(files, listing.skipped, listing.warnings)
+        return replace(listing, files=files)
 
     def _list_all(self, tree: FileTree) -> Listing:
         files = {path: state for path, state in self._seen.items() if isinstance(state, tuple)}
         skipped = tree.skipped | {path: state for path, state in self._seen.items() if isinstance(state, str)}
-        listing = Listing(files, dict(sorted(skipped.items())), tuple(sorted(tree.warnings)))
+        listing = Listing(files, dict(sorted(skipped.items())), tuple(sorted(tree.warnings)), tree.emptied_by_rules)
         return self._listing if self._listing and listing == self._listing else listing
 
     def _forget(self) -> None:

@@ -135,6 +135,10 @@ class FileTree:
     def warnings(self) -> list[str]:
         return [*self._without_git, *self._why_empty()]
 
+    @property
+    def emptied_by_rules(self) -> bool:
+        return any(self._why_empty())
+
     def rules_changed(self, touched: Iterable[str] | None) -> bool:
         """Whether a rule or a followed link changed. `touched`, if known, holds every changed path in the tree."""
         inner = self._ignore_files

@@ -1,5 +1,8 @@
 """Files are read as their authors see them."""
 
+import subprocess
+import sys
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -64,6 +67,17 @@ def test_a_binary_is_skipped_whatever_its_name(data):
 @given(st.lists(st.sampled_from([b"\n", b"word ", *(bytes([code]) for code in range(0x80, 0xFE))])).map(b"".join))
 def test_a_wrong_guess_still_keeps_the_line_numbers(data):
     assert decode(data).count("\n") == data.count(b"\n")
+
+
+def test_a_pack_on_a_warm_index_does_not_load_the_decoder(tmp_path):
+    (tmp_path / "cart.py").write_bytes("def total():\n    return 'Größe der Übersicht'\n".encode("latin-1"))
+    script = (
+        "import sys, ctxkit\n"
+        "with ctxkit.open(sys.argv[1], config={'embeddings': {'backend': 'none'}}) as repo:\n"
+        "    print('\\xdcbersicht' in repo.pack('total', tokenizer='bytes').text, 'bs4' in sys.modules)"
+    )
+    cold, warm = (subprocess.check_output([sys.executable, "-c", script, tmp_path]).split() for _ in range(2))
+    assert (cold, warm) == ([b"True", b"True"], [b"True", b"False"])
 
 
 def test_lines_end_only_where_git_ends_them():
