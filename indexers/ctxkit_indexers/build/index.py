@@ -26,10 +26,10 @@ from ctxkit_indexers.chunking.analysis import (
 )
 from ctxkit_indexers.folders import cache_folder
 from ctxkit_indexers.notices import warn
-from ctxkit_indexers.source.disk import Disk, OneRoot
-from ctxkit_indexers.source.read import GUESSES
 from ctxkit_indexers.source.records import Listing, Skip, SourceRules, Stamp
 from ctxkit_indexers.source.roles import role_of
+from ctxkit_indexers.source.scan import Disk, OneRoot
+from ctxkit_indexers.source.screen import GUESSES
 from ctxkit_indexers.store.analysis_cache import AnalysisCache, LayeredAnalysisCache, analysis_key, kept_key
 from ctxkit_indexers.store.array_file import Damaged
 from ctxkit_indexers.store.index_folder import IndexFolder
