@@ -17,7 +17,7 @@ from ctxkit_indexers.chunking.analysis import Analysis, analyse, digest_of
 from ctxkit_indexers.store import archive as archive_format
 from ctxkit_indexers.store import importing
 from ctxkit_indexers.store.analysis_cache import analysis_key
-from ctxkit_indexers.store.archive import Archive, File, Header, Vectors, write_archive
+from ctxkit_indexers.store.archive import Archive, File, Header, VectorBatch, write_archive
 from ctxkit_indexers.views.units import COLUMNS
 from indexing import SHOP, WordEmbedder, modules
 from samples import NO_VECTORS, write_files
@@ -240,7 +240,7 @@ def test_damage_anywhere_is_refused_before_anything_is_taken(exported, machine):
     assert not list(laptop.cache.rglob("imported*"))
 
 
-@pytest.mark.parametrize("record", [Header("", "", 0), Vectors(bytes(8), bytes(31)), ["../../a.py", b""], None])
+@pytest.mark.parametrize("record", [Header("", "", 0), VectorBatch(bytes(8), bytes(31)), ["../../a.py", b""], None])
 def test_a_malformed_record_is_refused(exported, machine, record):
     rewrite(exported, more=[record])
     with pytest.raises(ctxkit.CtxkitError, match="damaged"):
@@ -328,7 +328,7 @@ def test_whatever_numbers_an_archive_holds_replies_show_the_disk(exported, machi
 
 def test_lies_that_pass_reach_no_other_repository(built, exported, machine):
     forge(exported, "shop/tax.py", lambda it: structs.replace(it, names=("RATE",) * len(it.names)))
-    rewrite(exported, lambda it: structs.replace(it, codes=it.codes[::-1]) if isinstance(it, Vectors) else it)
+    rewrite(exported, lambda it: structs.replace(it, codes=it.codes[::-1]) if isinstance(it, VectorBatch) else it)
     laptop = machine("laptop")
     assert laptop.index(import_from=exported) == ()
     assert laptop.replies() != built[1]
@@ -338,7 +338,7 @@ def test_lies_that_pass_reach_no_other_repository(built, exported, machine):
 
 
 def test_what_was_made_here_is_not_replaced(built, exported, machine):
-    rewrite(exported, lambda it: structs.replace(it, codes=it.codes[::-1]) if isinstance(it, Vectors) else it)
+    rewrite(exported, lambda it: structs.replace(it, codes=it.codes[::-1]) if isinstance(it, VectorBatch) else it)
     laptop = machine("laptop")
     laptop.index()
     laptop.index(import_from=exported)

@@ -38,14 +38,14 @@ class File(Struct, frozen=True, array_like=True, tag=1):
     analysis: bytes
 
 
-class Vectors(Struct, frozen=True, array_like=True, tag=2):
+class VectorBatch(Struct, frozen=True, array_like=True, tag=2):
     keys: bytes
     """Of cards: 8 bytes each, little-endian."""
     codes: bytes
     """`width` bytes for each key."""
 
 
-Record = Header | File | Vectors
+Record = Header | File | VectorBatch
 _DECODER: msgpack.Decoder[Record] = msgpack.Decoder(Record)
 
 
@@ -92,19 +92,19 @@ class Archive:
     def files(self) -> Iterator[File]:
         return (record for record in self._body() if isinstance(record, File))
 
-    def vectors(self) -> Iterator[Vectors]:
-        return (record for record in self._body() if isinstance(record, Vectors))
+    def vectors(self) -> Iterator[VectorBatch]:
+        return (record for record in self._body() if isinstance(record, VectorBatch))
 
     def _body(self) -> Iterator[Record]:
         with contextlib.closing(self._records()) as records:
             if next(records, None) != self.header:
                 raise CtxkitError(f"{self.path} was replaced while it was read. Import it again.")
             for record in records:
-                if isinstance(record, Header) or (isinstance(record, Vectors) and not self._fits(record)):
+                if isinstance(record, Header) or (isinstance(record, VectorBatch) and not self._fits(record)):
                     raise self._damaged()
                 yield record
 
-    def _fits(self, vectors: Vectors) -> bool:
+    def _fits(self, vectors: VectorBatch) -> bool:
         count, rest = divmod(len(vectors.keys), 8)
         return not rest and len(vectors.codes) == count * self.header.width
 

@@ -11,7 +11,7 @@ from ctxkit_indexers.build.vectors import VectorIndex
 from ctxkit_indexers.chunking.analysis import decode_analysis, digest_of
 from ctxkit_indexers.source.records import Skip
 from ctxkit_indexers.store.analysis_cache import AnalysisCache, analysis_key, kept_key
-from ctxkit_indexers.store.archive import File, Header, Record, Vectors
+from ctxkit_indexers.store.archive import File, Header, Record, VectorBatch
 from ctxkit_indexers.store.importing import fits
 from ctxkit_indexers.store.snapshot import Snapshot
 from ctxkit_indexers.store.version import analysis_version
@@ -32,11 +32,11 @@ def records_of(index: Index, snapshot: Snapshot, vectors: VectorIndex | None, pr
     yield from _files(index, snapshot, progress)
 
 
-def _vectors(pieces: Iterable[tuple[Keys, Codes]]) -> Iterator[Vectors]:
+def _vectors(pieces: Iterable[tuple[Keys, Codes]]) -> Iterator[VectorBatch]:
     for keys, codes in pieces:
         together = max(_VECTOR_BYTES_TOGETHER // codes.shape[1], 1)
         for at in range(0, len(keys), together):
-            yield Vectors(keys[at : at + together].astype("<u8").tobytes(), codes[at : at + together].tobytes())
+            yield VectorBatch(keys[at : at + together].astype("<u8").tobytes(), codes[at : at + together].tobytes())
 
 
 def _files(index: Index, snapshot: Snapshot, progress: Progress) -> Iterator[File]:

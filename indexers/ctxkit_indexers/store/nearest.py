@@ -32,7 +32,7 @@ _PROPOSED = 2000
 _ROWS_WRITTEN_TOGETHER = 32_768
 
 
-class Nearest:
+class LanceIndex:
     def __init__(self, keys: Keys, folder: Path) -> None:
         self.keys, self.failed = keys, False
         self._folder = folder
@@ -57,10 +57,10 @@ class NearestFile:
     def __init__(self, folder: Path) -> None:
         self._path = folder / "nearest"
         self._seen: Stamp | None = None
-        self._nearest: Nearest | None = None
+        self._nearest: LanceIndex | None = None
         self._lock = threading.Lock()
 
-    def read(self, table: VectorTable) -> Nearest | None:
+    def read(self, table: VectorTable) -> LanceIndex | None:
         if len(table.keys) <= EXACT_UP_TO:
             return None
         with self._lock:
@@ -69,7 +69,7 @@ class NearestFile:
                     self._seen, self._nearest = stamp, None
                     if any(stamp):
                         keys = read_arrays(self._path, mapped=False)["keys"]
-                        self._nearest = Nearest(keys, self._folder_of(keys))
+                        self._nearest = LanceIndex(keys, self._folder_of(keys))
                 if self._nearest and self._nearest.failed:
                     raise Damaged
             except Damaged:
