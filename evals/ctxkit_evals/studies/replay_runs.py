@@ -6,7 +6,6 @@ import os
 import posixpath
 import random
 import re
-import subprocess
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +15,7 @@ from typing import Any, Literal
 
 import ctxkit
 from ctxkit_indexers.errors import CtxkitError
+from ctxkit_indexers.source.git import GitFailure, run_git
 from ctxkit_indexers.source.read import read_bytes
 from ctxkit_indexers.source.records import Role, SourceRules
 from ctxkit_indexers.source.roles import role_of
@@ -111,14 +111,15 @@ def comment_mark(path: str) -> str | None:
 
 
 def git(folder: Path, *arguments: str) -> str:
-    """Empty where there is no match or no history."""
-    # A GIT_ variable may describe another repository, as in a hook. With no protocol, a partial clone cannot fetch.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_ALLOW_PROTOCOL": "none", "LC_ALL": "C"}
-    if not (program := find_program("git")):
+    """Empty where there is no match or no history. The user's settings are left out, so that every replay is alike."""
+    if not find_program("git"):
         raise CtxkitError("a replay searches with git, which is not installed. Install git.")
-    command = [program, "-c", "core.quotePath=false", "-c", "log.showSignature=false", *arguments]
-    return subprocess.run(command, cwd=folder, env=environment, capture_output=True).stdout.decode(errors="replace")
+    settings = ("-c", "core.quotePath=false", "-c", "log.showSignature=false")
+    variables = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_COUNT": "0", "LC_ALL": "C"}
+    try:
+        return run_git(folder, *settings, *arguments, variables=variables, seconds=None).decode(errors="replace")
+    except GitFailure:
+        return ""
 
 
 # What the user of a run asks for, and the lines that each request comes down to.

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from ctxkit_evals.tasks.commits import Objects, cache_name, is_plain_path, open_repository
-from ctxkit_evals.tasks.corpus_names import CorpusName, folder_name, home_for, parse_corpus, remove_unused
+from ctxkit_evals.tasks.corpus_names import CorpusName, folder_name, home_for, parse_corpus, remove_unused_corpora
 from ctxkit_evals.tasks.releases import release_root
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.folders import keep_only, take_slot
@@ -35,7 +35,7 @@ class CorpusFolders:
         while self._checkouts:
             self._checkouts.popitem()[1].close()
         if self._used_the_cache:  # Not before: a run after a long break is about to need the old ones.
-            remove_unused()
+            remove_unused_corpora()
 
     def __enter__(self) -> Self:
         return self

@@ -1,10 +1,7 @@
 """How a corpus is named, where a fetched one is kept, and the checksums that pin it."""
 
-import contextlib
 import os
 import re
-import time
-import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -13,8 +10,7 @@ from msgspec import Meta, Struct
 
 from ctxkit.config.toml_file import convert, read_toml
 from ctxkit_indexers.errors import UsageError
-from ctxkit_indexers.folders import UNUSED_FOR, cache_folder
-from ctxkit_indexers.system import remove_tree
+from ctxkit_indexers.folders import cache_folder, remove_unused
 
 _CHECKSUM = r"(?:#sha256=(?P<sha256>[0-9a-f]{64}))?"
 _FORMS = {
@@ -88,15 +84,8 @@ def home_for(kind: str, name: str) -> Path:
     return home
 
 
-def remove_unused() -> None:
-    """Each is moved away first, so that a half-deleted corpus never passes for a whole one."""
-    corpora = cache_folder() / "corpora"
-    for home in list(corpora.glob("*-[0-9]/*")):
-        with contextlib.suppress(OSError):
-            if home.is_dir() and time.time() - home.stat().st_mtime > UNUSED_FOR:
-                home.rename(corpora / f"{uuid.uuid4().hex}.removed")
-    for removed in list(corpora.glob("*.removed")):
-        remove_tree(removed, ignore_errors=True)
+def remove_unused_corpora() -> None:
+    remove_unused((cache_folder() / "corpora").glob("*-[0-9]/*"))
 
 
 # The `corpora.toml` that pins a task file's releases.

@@ -20,6 +20,7 @@ from ctxkit_evals.tasks.mining import mine_manifest
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.notices import warn
 from ctxkit_indexers.phrases import suggest
+from ctxkit_indexers.source.text import to_text
 
 VERSION = 1
 
@@ -182,15 +183,9 @@ def rows_of(path: Path, columns: tuple[str, ...]) -> Iterator[tuple[str, object]
         data = path.read_bytes()
     except OSError as error:
         raise UsageError(f"{path}: cannot be read ({error.strerror}). Check its path and permissions.") from None
-    return _parquet_rows(path, columns) if data.startswith(b"PAR1") else _json_rows(path, _decoded(path, data))
-
-
-def _decoded(path: Path, data: bytes) -> str:
-    try:
-        return re.sub(r"(?<!\r)\r+\n|\r", "\n", data.decode(json.detect_encoding(data)))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{path}:{line}: not UTF-8. Save the file as UTF-8.") from None
+    if data.startswith(b"PAR1"):
+        return _parquet_rows(path, columns)
+    return _json_rows(path, re.sub(r"(?<!\r)\r+\n|\r", "\n", to_text(data)))
 
 
 def _json_rows(path: Path, text: str) -> Iterator[tuple[str, object]]:
