@@ -12,7 +12,7 @@ from msgspec import Struct, inspect
 from ctxkit_indexers import formats
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.phrases import show, suggest
-from ctxkit_indexers.source.text import to_text
+from ctxkit_indexers.source.text import to_text, with_unix_line_ends
 
 S = TypeVar("S", bound=Struct)
 Keys = tuple[str | int, ...]
@@ -36,7 +36,7 @@ def read_text(path: Path) -> str:
     if len(data) > MAX_BYTES:
         raise UsageError(f"{path}: over {MAX_BYTES:,} bytes, too large for a file of settings. Name another file.")
     text = to_text(data).replace("\0", "")  # UTF-16 with no byte order mark can pass for UTF-8 with NULs in it.
-    return re.sub(r"(?<!\r)\r+\n|\r", "\n", text).lstrip("\ufeff").removesuffix("\x1a")
+    return with_unix_line_ends(text).lstrip("\ufeff").removesuffix("\x1a")
 
 
 def parse_toml(text: str, source_label: str) -> dict[str, Any]:

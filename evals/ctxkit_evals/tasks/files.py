@@ -20,7 +20,7 @@ from ctxkit_evals.tasks.mining import mine_manifest
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.notices import warn
 from ctxkit_indexers.phrases import suggest
-from ctxkit_indexers.source.text import to_text
+from ctxkit_indexers.source.text import to_text, with_unix_line_ends
 
 VERSION = 1
 
@@ -185,7 +185,7 @@ def rows_of(path: Path, columns: tuple[str, ...]) -> Iterator[tuple[str, object]
         raise UsageError(f"{path}: cannot be read ({error.strerror}). Check its path and permissions.") from None
     if data.startswith(b"PAR1"):
         return _parquet_rows(path, columns)
-    return _json_rows(path, re.sub(r"(?<!\r)\r+\n|\r", "\n", to_text(data)))
+    return _json_rows(path, with_unix_line_ends(to_text(data)))
 
 
 def _json_rows(path: Path, text: str) -> Iterator[tuple[str, object]]:

@@ -38,3 +38,8 @@ def lines_of(text: str) -> list[str]:
     if not lines[-1]:
         lines.pop()
     return [line.removesuffix("\r") for line in lines] if "\r" in text else lines
+
+
+def with_unix_line_ends(text: str) -> str:
+    """For settings and data, where a lone CR ends a line too. It does not in source code, whose lines are git's."""
+    return re.sub(r"(?<!\r)\r+\n|\r", "\n", text)
