@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from ctxkit.records import Hit
-from ctxkit_indexers.models.embedders import Embedder
-from ctxkit_indexers.models.tokenizers import Tokenizer
+from ctxkit_indexers.models import Embedder, Tokenizer
 
 __all__ = ["Embedder", "Ranker", "Retriever", "Tokenizer"]
 

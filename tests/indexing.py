@@ -105,6 +105,7 @@ def record_parsing(monkeypatch):
 
 def python(*arguments, env=None, **options):
     """Another Python process, which can import this module."""
-    env = os.environ | {"PYTHONPATH": str(Path(__file__).parent), "OPENBLAS_NUM_THREADS": "1"} | (env or {})
+    path = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
+    env = os.environ | {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"} | (env or {})
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True} | options
     return subprocess.Popen([sys.executable, *map(str, arguments)], env=env, **options)

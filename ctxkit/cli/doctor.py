@@ -82,8 +82,7 @@ def download(to: str | None, repo: Path, config: str | None) -> None:
 
 def _download_all(config: "Config", portable: Path | None, warnings: list[str]) -> Iterator[str]:
     """Names each thing once it is on this machine, and in the portable folder if one is given."""
-    from ctxkit_indexers.models.embedders import LocalModel, load_embedder
-    from ctxkit_indexers.models.tokenizers import download_tokenizer
+    from ctxkit_indexers.models import LocalModel, download_tokenizer, load_embedder
 
     settings, tokenizer, own = config.embeddings, config.pack.tokenizer, []
     if settings.backend != "none":

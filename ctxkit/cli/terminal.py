@@ -24,7 +24,7 @@ def query_from(argument: str) -> str:
     if argument != "-":
         return argument
     from ctxkit.retrieve.query import MOST_CHARACTERS
-    from ctxkit_indexers.source.text import to_text
+    from ctxkit_indexers.source import to_text
 
     data = sys.stdin.buffer.read(4 * MOST_CHARACTERS + 4)
     return data.decode() if data.isascii() else to_text(data)  # Plain ASCII is not worth the decoder's slow import.

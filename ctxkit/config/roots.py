@@ -7,14 +7,12 @@ from pathlib import Path
 from ctxkit.arguments import PathName, Paths
 from ctxkit.config.load import load_config
 from ctxkit.config.settings import Config
-from ctxkit_indexers.chunking.analysis import digest_of
+from ctxkit_indexers.chunking import digest_of
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.folders import cache_folder
 from ctxkit_indexers.notices import gather, messages
 from ctxkit_indexers.phrases import show
-from ctxkit_indexers.source.clones import is_like_a_url, parse_url
-from ctxkit_indexers.source.multi_root import JoinedRules, Member, prefixes
-from ctxkit_indexers.source.records import SourceRules
+from ctxkit_indexers.source import JoinedRules, Member, SourceRules, is_like_a_url, parse_url, prefixes
 from ctxkit_indexers.system import real_path
 
 
@@ -48,7 +46,7 @@ def _found(item: object) -> tuple[Path, Sequence[str]]:
         return root, root.parts
     if not isinstance(item, str) or not is_like_a_url(item):
         raise UsageError(f"{show(str(item))} is not a folder. Name a repository's folder, or a git URL.")
-    from ctxkit_indexers.source.clones import cloned
+    from ctxkit_indexers.source import cloned
 
     url = parse_url(item)
     *above, name = url.trail

@@ -12,7 +12,7 @@ from msgspec import Struct, inspect
 from ctxkit_indexers import formats
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.phrases import show, suggest
-from ctxkit_indexers.source.text import to_text, with_unix_line_ends
+from ctxkit_indexers.source import to_text, with_unix_line_ends
 
 S = TypeVar("S", bound=Struct)
 Keys = tuple[str | int, ...]

@@ -17,7 +17,7 @@ import platformdirs
 from ctxkit.mcp.config_edits import JSON, TOML, Syntax, entry_in, with_entry, without_setting
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.folders import data_folder
-from ctxkit_indexers.source.git import GitFailure, checkout_around, real_folder
+from ctxkit_indexers.source import GitFailure, checkout_around, real_folder
 from ctxkit_indexers.system import patiently, replacing
 
 # What git knows of a folder. Outside a checkout it knows nothing.

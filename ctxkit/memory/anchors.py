@@ -11,8 +11,8 @@ from msgspec import Struct, structs
 from ctxkit.engine import Engine
 from ctxkit.memory.fingerprints import CLOSE, OPEN, CodePiece, fingerprint_of
 from ctxkit.memory.places import CodeTree, Place, bare, mentioned_places, named_places, place_of, read_code, stem
-from ctxkit_indexers.store.snapshot import Snapshot
-from ctxkit_indexers.views.terms import term_keys, words_of
+from ctxkit_indexers.store import Snapshot
+from ctxkit_indexers.views import term_keys, words_of
 
 State = Literal["fresh", "moved", "changed", "gone"]
 

@@ -12,7 +12,7 @@ from ctxkit.memory.anchors import Anchor
 from ctxkit.memory.records import Kind
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.notices import gather, warn
-from ctxkit_indexers.source.secrets import secret_lines
+from ctxkit_indexers.source import secret_lines
 
 MOST_CHARACTERS = 32_000
 SECRET_MARK = "[secret removed]"

@@ -14,8 +14,8 @@ from ctxkit.retrieve.scope import relative_path
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.notices import gather
 from ctxkit_indexers.phrases import show
-from ctxkit_indexers.source.records import Role
-from ctxkit_indexers.store.snapshot import Snapshot
+from ctxkit_indexers.source import Role
+from ctxkit_indexers.store import Snapshot
 
 T = TypeVar("T")
 

@@ -16,10 +16,9 @@ from ctxkit.memory.vectors import LazyEmbedder, MemoryCandidates, ScopeCache, em
 from ctxkit.retrieve.query import STOP_WORDS
 from ctxkit_indexers.arrays import Bools, Floats
 from ctxkit_indexers.errors import CtxkitError
-from ctxkit_indexers.models.embedders import Embedder, ModelUnavailable
+from ctxkit_indexers.models import Embedder, ModelUnavailable
 from ctxkit_indexers.notices import warn
-from ctxkit_indexers.views.embeddings import Codes
-from ctxkit_indexers.views.terms import parts_of, words_of
+from ctxkit_indexers.views import Codes, parts_of, words_of
 
 # Turn a query's signals into one score for each memory. Pure functions; docs/memory-recall.md explains the numbers.
 

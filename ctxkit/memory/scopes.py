@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.phrases import printable
-from ctxkit_indexers.source.git import Checkout, GitFailure, checkout_around, checkout_at, real_folder
+from ctxkit_indexers.source import Checkout, GitFailure, checkout_around, checkout_at, real_folder
 from ctxkit_indexers.system import real_path
 
 Level = Literal["tenant", "user", "project", "session"]

@@ -11,8 +11,8 @@ from ctxkit.config.settings import EmbeddingSettings
 from ctxkit.memory.database import Database
 from ctxkit_indexers.arrays import Bools, Floats
 from ctxkit_indexers.errors import CtxkitError
-from ctxkit_indexers.models.embedders import Embedder, ModelUnavailable, load_embedder
-from ctxkit_indexers.views.embeddings import Codes, Int8Encoder, codes_from, cosines_to, norms_of
+from ctxkit_indexers.models import Embedder, ModelUnavailable, load_embedder
+from ctxkit_indexers.views import Codes, Int8Encoder, codes_from, cosines_to, norms_of
 
 Rows = NDArray[np.int64]
 

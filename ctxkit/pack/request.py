@@ -7,7 +7,7 @@ from ctxkit.config.settings import Format
 from ctxkit.pack.draft import Given
 from ctxkit.pack.sources import Sources
 from ctxkit.plugins import Tokenizer
-from ctxkit_indexers.store.snapshot import Snapshot
+from ctxkit_indexers.store import Snapshot
 
 TokenizerChoice = str | Tokenizer | Callable[[str], int]
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 
-from ctxkit_indexers.chunking.analysis import digest_of
-from ctxkit_indexers.source.records import Skip
-from ctxkit_indexers.source.text import lines_of, to_text
-from ctxkit_indexers.store.snapshot import Snapshot
+from ctxkit_indexers.chunking import digest_of
+from ctxkit_indexers.source import Skip, lines_of, to_text
+from ctxkit_indexers.store import Snapshot
 
 
 class Sources:

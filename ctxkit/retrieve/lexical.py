@@ -6,9 +6,9 @@ import numpy as np
 
 from ctxkit.retrieve.query import Query
 from ctxkit_indexers.arrays import Floats
-from ctxkit_indexers.source.records import Role
-from ctxkit_indexers.store.snapshot import Snapshot
-from ctxkit_indexers.views.bm25 import Found
+from ctxkit_indexers.source import Role
+from ctxkit_indexers.store import Snapshot
+from ctxkit_indexers.views import Found
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,11 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from ctxkit_indexers.arrays import Bools
-from ctxkit_indexers.build.index import Fresh
+from ctxkit_indexers.build import Fresh
 from ctxkit_indexers.notices import warn
-from ctxkit_indexers.source.globs import path_filter
-from ctxkit_indexers.source.tree import NOTHING
-from ctxkit_indexers.store.snapshot import Snapshot
+from ctxkit_indexers.source import NOTHING, path_filter
+from ctxkit_indexers.store import Snapshot
 from ctxkit_indexers.system import as_stored, is_on_another_share, real_path
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from ctxkit.retrieve.query import Query
 from ctxkit_indexers.arrays import Floats, Ints
-from ctxkit_indexers.source.secrets import secret_lines
-from ctxkit_indexers.views.embeddings import Codes, Embeddings
+from ctxkit_indexers.source import secret_lines
+from ctxkit_indexers.views import Codes, Embeddings
 
 _EMBEDDED_CHARACTERS = 700
 """A report's opening says what it is about, and a model's time grows with the length."""

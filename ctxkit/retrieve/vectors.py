@@ -9,14 +9,12 @@ import time
 from ctxkit.config.settings import EmbeddingSettings
 from ctxkit.retrieve.semantic import Vectors
 from ctxkit_indexers.arrays import Progress
-from ctxkit_indexers.build.index import Index
-from ctxkit_indexers.build.vectors import VectorIndex
-from ctxkit_indexers.build.workers import Machines
+from ctxkit_indexers.build import Index, Machines, VectorIndex
 from ctxkit_indexers.errors import CtxkitError
-from ctxkit_indexers.models.embedders import Embedder, ModelUnavailable, load_embedder
+from ctxkit_indexers.models import Embedder, ModelUnavailable, load_embedder
 from ctxkit_indexers.notices import Notice, gather, repeat, warn
-from ctxkit_indexers.store.snapshot import Snapshot
-from ctxkit_indexers.views.embeddings import Embeddings
+from ctxkit_indexers.store import Snapshot
+from ctxkit_indexers.views import Embeddings
 
 _WITHOUT = "Results lean on names and keywords."
 _NICENESS = 10
@@ -144,7 +142,7 @@ def without_vectors(error: CtxkitError) -> str:
 def _remote_on(cluster: Machines | None, embedder: Embedder) -> contextlib.AbstractContextManager[Embedder | None]:
     if not cluster:
         return contextlib.nullcontext()
-    from ctxkit_indexers.build.cluster import ClusterEmbedder
+    from ctxkit_indexers.build import ClusterEmbedder
 
     return contextlib.closing(ClusterEmbedder(embedder, cluster))
 

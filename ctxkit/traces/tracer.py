@@ -15,14 +15,11 @@ from ctxkit.pack.sources import Sources
 from ctxkit.records import Pack, Span
 from ctxkit.retrieve.scope import relative_path
 from ctxkit.traces.log import Lines, Log, Need, Report, Trace, Tree
-from ctxkit_indexers.chunking.analysis import digest_of
+from ctxkit_indexers.chunking import digest_of
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.phrases import show
-from ctxkit_indexers.source.git import GitFailure, checkout_around, real_folder
-from ctxkit_indexers.source.read import read_bytes
-from ctxkit_indexers.source.records import Skip, SourceRules
-from ctxkit_indexers.source.secrets import secret_lines
-from ctxkit_indexers.store.snapshot import Snapshot
+from ctxkit_indexers.source import GitFailure, Skip, SourceRules, checkout_around, read_bytes, real_folder, secret_lines
+from ctxkit_indexers.store import Snapshot
 from ctxkit_indexers.system import leads_out
 
 # Describe the files that a pack saw, as a commit and copies of those that differed from it.

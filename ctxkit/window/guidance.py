@@ -18,7 +18,7 @@ from ctxkit.window.guidance_files import Shelf, distinct
 from ctxkit.window.guidance_formats import Skill
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.system import is_on_another_share, leads_out, real_path
-from ctxkit_indexers.views.terms import parts_of, stem_of, words_of
+from ctxkit_indexers.views import parts_of, stem_of, words_of
 
 if TYPE_CHECKING:
     from ctxkit.plugins import Embedder
@@ -199,7 +199,7 @@ def _relative(root: Path, named: str) -> str | None:
 
 
 def _built_in(settings: EmbeddingSettings) -> "Embedder":
-    from ctxkit_indexers.models.embedders import load_embedder
+    from ctxkit_indexers.models import load_embedder
 
     if settings.backend == "none":
         raise CtxkitError('Set [embeddings] backend to "onnx" to use the model.')

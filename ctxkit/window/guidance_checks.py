@@ -14,10 +14,7 @@ from urllib.parse import unquote
 from ctxkit.window.guidance import OTHERS_CODE
 from ctxkit.window.guidance_files import Shelf, distinct, holder_of
 from ctxkit.window.guidance_formats import CODE_SPAN, Problem, Rule, Skill, prose_lines
-from ctxkit_indexers.source.git import GitFailure, checkout_around, real_folder
-from ctxkit_indexers.source.read import read_bytes
-from ctxkit_indexers.source.records import SourceRules
-from ctxkit_indexers.source.scan import Scanner
+from ctxkit_indexers.source import GitFailure, Scanner, SourceRules, checkout_around, read_bytes, real_folder
 from ctxkit_indexers.system import leads_out
 
 # Find the files and symbols that a rule names and the repository no longer has.

@@ -18,13 +18,18 @@ from ctxkit.window.guidance_formats import (
     prose_lines,
     skill_of,
 )
-from ctxkit_indexers.source import skips
-from ctxkit_indexers.source.read import read_bytes
-from ctxkit_indexers.source.records import Skip, SourceRules, Stamp
-from ctxkit_indexers.source.screen import screen
-from ctxkit_indexers.source.secrets import secret_lines
-from ctxkit_indexers.source.stamps import current_stamp, settled_stamp
-from ctxkit_indexers.source.text import decode
+from ctxkit_indexers.source import (
+    Skip,
+    SourceRules,
+    Stamp,
+    current_stamp,
+    decode,
+    read_bytes,
+    screen,
+    secret_lines,
+    settled_stamp,
+    skips,
+)
 
 # Read inside a root, and remember what was looked at, so that a few `stat` calls tell whether to read again.
 

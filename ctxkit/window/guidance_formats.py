@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ctxkit_indexers.errors import UsageError
-from ctxkit_indexers.source.globs import path_filter
+from ctxkit_indexers.source import path_filter
 
 # The YAML block at the top of a Markdown file, as people and editors really write it.
 
