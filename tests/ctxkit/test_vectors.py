@@ -4,7 +4,7 @@ import pytest
 
 from ctxkit.config.settings import EmbeddingSettings
 from ctxkit.retrieve.vectors import VectorKeeper
-from ctxkit_indexers.build import cluster as cluster_embedder
+from ctxkit_indexers import build
 from indexing import SHOP, WordEmbedder, open_index, quietly
 from samples import write_files
 
@@ -13,7 +13,7 @@ from samples import write_files
 def test_with_a_cluster_no_card_is_embedded_here(tmp_path, monkeypatch):
     here, there = WordEmbedder(), WordEmbedder()
     there.close = lambda: None
-    monkeypatch.setattr(cluster_embedder, "ClusterEmbedder", lambda *_: there)
+    monkeypatch.setattr(build, "ClusterEmbedder", lambda *_: there)
     with (
         open_index(write_files(tmp_path / "shop", SHOP)) as index,
         closing(VectorKeeper(index, EmbeddingSettings(), here, background=False)) as keeper,
