@@ -14,10 +14,11 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from ctxkit.api import repository
+from ctxkit.api.methods import Navigation
 from ctxkit.api.repository import Repository
 from ctxkit.api.session import Session
 from ctxkit.arguments import PathName
-from ctxkit.records import Status
+from ctxkit.records import Pack, Status
 from ctxkit_indexers.errors import UsageError
 
 __all__ = ["AsyncRepository", "AsyncSession", "open"]
@@ -41,19 +42,20 @@ def _mirror(method: Callable[Concatenate[Any, _P], _T]) -> Callable[Concatenate[
     return mirrored
 
 
-class _Questions:
+class _AsyncMethods(Navigation[Coroutine[Any, Any, Pack]]):
+    """Editors take the types of the navigation methods from the base. The loop below makes each a coroutine."""
+
     pack = _mirror(Repository.pack)
     search = _mirror(Repository.search)
-    symbol = _mirror(Repository.symbol)
-    outline = _mirror(Repository.outline)
-    read = _mirror(Repository.read)
-    imports = _mirror(Repository.imports)
-    map = _mirror(Repository.map)
-    diff = _mirror(Repository.diff)
     report_needed = _mirror(Repository.report_needed)
 
 
-class AsyncRepository(_Questions):
+for _name, _method in vars(Navigation).items():
+    if not _name.startswith("_"):
+        setattr(_AsyncMethods, _name, _mirror(_method))
+
+
+class AsyncRepository(_AsyncMethods):
     """Made by `ctxkit.aio.open`. It belongs to no one loop or thread."""
 
     def __init__(
@@ -93,7 +95,7 @@ class AsyncRepository(_Questions):
 
     def session(self, *, refill: bool = False) -> "AsyncSession":
         """As `Repository.session`."""
-        return AsyncSession(self, self._submit(lambda opened: opened.session(refill=refill)))
+        return AsyncSession(self, self._submit, self._submit(lambda opened: opened.session(refill=refill)))
 
     async def close(self) -> None:
         """Waits for the calls already made. Later ones fail. Once begun, it is carried out even if cancelled."""
@@ -141,15 +143,15 @@ class AsyncRepository(_Questions):
             self._progress(stage, done, total)
 
 
-class AsyncSession(_Questions):
+class AsyncSession(_AsyncMethods):
     """Made by `AsyncRepository.session`.
 
     A call that is cancelled after it began may have noted code that the agent never got, so the session is then
     cleared. For that, each call waits until the one before it has been delivered or given up.
     """
 
-    def __init__(self, opened: AsyncRepository, session: Future[Session]) -> None:
-        self._repository, self._session = opened, session
+    def __init__(self, opened: AsyncRepository, submit: Callable[..., Future[Any]], session: Future[Session]) -> None:
+        self._repository, self._submit, self._session = opened, submit, session
         self._lock, self._reply_was_lost = threading.Lock(), False
         self._turns = deque[Future[None]]()
 
@@ -167,7 +169,7 @@ class AsyncSession(_Questions):
         try:
             await asyncio.wrap_future(turn)
             must_clear = self._reply_was_lost
-            running = self._repository._submit(lambda _: self._answer(work, must_clear))
+            running: Future[_T] = self._submit(lambda _: self._answer(work, must_clear))
             self._reply_was_lost = False
             try:
                 return await asyncio.wrap_future(running)

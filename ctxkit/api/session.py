@@ -1,32 +1,23 @@
-"""The calls of a repository, for one agent's window."""
+"""A session: a repository's calls for one agent, with a ledger of the code that the agent already has."""
 
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-from ctxkit.arguments import PathName, Paths, texts_of, whole_number
-from ctxkit.config.settings import Format
-from ctxkit.engine import attach, engine_of
+from ctxkit.api.methods import Methods, Project
 from ctxkit.pack.draft import Given
 from ctxkit.pack.packer import quoted
 from ctxkit.pack.request import PackRequest, TokenizerChoice
 from ctxkit.pack.sources import Sources
-from ctxkit.records import Hits, Pack
+from ctxkit.records import Pack
 from ctxkit_indexers.chunking.analysis import digest_of
 from ctxkit_indexers.models.tokenizers import Tokenizer, load_tokenizer
-from ctxkit_indexers.notices import gather, messages
+from ctxkit_indexers.notices import gather, messages, warn
 from ctxkit_indexers.store.snapshot import Snapshot
 
-if TYPE_CHECKING:
-    from ctxkit.api.repository import Repository
-    from ctxkit.memory.api import Memory
-
-# Which lines of which units a reader holds. Units are known by their content, so they are followed when they move.
-
+_NEWS_SHARE = 0.25
+"""Of a budget, the most that goes to saying which files changed. The rest is told in later replies."""
 MOST_UNITS = 20_000
 """Some millions of tokens, more than a window holds. Past it the oldest files are forgotten, and so sent again."""
 _MOST_LISTED = 10
@@ -36,6 +27,62 @@ _MOVED = "Same code as given, at new line numbers"
 
 _Key = tuple[str, bytes, int]
 """A unit's name, the digest of its text, and how many like it stand before it in the file."""
+
+
+class Session(Methods):
+    """Made by `Repository.session`. It remembers what its replies showed, and `pack` does not repeat that.
+
+    What was given earlier is only named, in the text and in `Pack.loaded`. Navigation always shows what it is asked
+    for, so `read` brings back anything that the agent has lost.
+    """
+
+    def __init__(self, project: Project, refill: bool) -> None:
+        super().__init__(project)
+        self._refill, self._ledger, self._lock = refill, Ledger(), threading.RLock()
+
+    def clear(self) -> None:
+        """Say that the window was cleared or compacted: everything may be sent again."""
+        with self._lock:
+            self._ledger = Ledger()
+
+    def _reply(
+        self, answer: Callable[[int], Pack], budget: int | None, tokenizer: TokenizerChoice | None = None
+    ) -> Pack:
+        """Note what the reply shows, and start it with news of the files that have changed since they were given."""
+        room = budget = self._engine.budget(budget)
+        with self._engine.locked(), self._lock, gather() as notices:
+            counter = load_tokenizer(tokenizer or self._engine.config.pack.tokenizer)[0]
+            while True:
+                pack = answer(room)
+                snapshot = self._engine.refresh().snapshot
+                sources = Sources(self._engine.index.disk.read, snapshot)
+                self._ledger.catch_up(snapshot, sources)
+                news, paths = self._news(counter, budget)
+                tokens = counter.count(news + pack.text) if news else pack.tokens
+                if tokens <= budget:
+                    break
+                room = max(min(room, pack.tokens) - (tokens - budget), 0)
+            self._ledger.record(pack, snapshot, sources)
+            if untold := self._ledger.told(paths):
+                warn("budget", f"{untold} more of the files given earlier changed. Later replies will name them.")
+        warnings = tuple(dict.fromkeys([*pack.warnings, *messages(notices)]))
+        return replace(pack, text=news + pack.text, tokens=tokens, budget=budget, warnings=warnings)
+
+    def _adapted(self, request: PackRequest) -> PackRequest:
+        def given(snapshot: Snapshot, sources: Sources) -> Given:
+            self._ledger.catch_up(snapshot, sources)
+            return Given(self._ledger.holds, self._refill)
+
+        return replace(request, given=given)
+
+    def _default_trace(self) -> str | None:
+        return self._last_trace
+
+    def _news(self, counter: Tokenizer, budget: int) -> tuple[str, list[str]]:
+        news, paths = self._ledger.news()
+        while paths and counter.count(news) > _NEWS_SHARE * budget:
+            news, paths = self._ledger.news(len(paths) - 1)
+        return news, paths
 
 
 @dataclass(slots=True)
@@ -55,7 +102,10 @@ class _File:
 
 
 class Ledger:
-    """Not safe across threads: its session takes turns."""
+    """Which lines of which units a reader holds. Units are known by their content, so they are followed when they move.
+
+    It is not safe across threads: its session takes turns.
+    """
 
     def __init__(self) -> None:
         self._files: dict[str, _File] = {}
@@ -139,123 +189,3 @@ def _units(snapshot: Snapshot, file: int, lines: Sequence[str] | None) -> Iterat
         content = table.name(unit), digest_of(text.encode(errors="surrogatepass"))
         yield (*content, seen[content]), start, start + text.count("\n")
         seen[content] += 1
-
-
-_NEWS_SHARE = 0.25
-"""Of a budget, the most that goes to saying which files changed. The rest is told in later replies."""
-
-
-class Session:
-    """Made by `Repository.session`. It remembers what its replies showed, and `pack` does not repeat that.
-
-    Navigation always shows what it is asked for, so `read` brings back anything that the agent has lost.
-    """
-
-    def __init__(self, repository: "Repository", refill: bool) -> None:
-        self._repository, self._refill = repository, refill
-        self._engine = engine_of(repository)
-        attach(self, self._engine)
-        self._ledger, self._lock = Ledger(), threading.RLock()
-        self._last_trace: str | None = None
-
-    @property
-    def root(self) -> Path:
-        return self._repository.root
-
-    def clear(self) -> None:
-        """Say that the window was cleared or compacted: everything may be sent again."""
-        with self._lock:
-            self._ledger = Ledger()
-
-    def pack(
-        self,
-        query: str,
-        budget: int | None = None,
-        *,
-        first: Paths = (),
-        include: Paths = (),
-        exclude: Paths = (),
-        format: Format | None = None,
-        strategy: str | None = None,
-        tokenizer: TokenizerChoice | None = None,
-        memories: "Memory | bool" = False,
-    ) -> Pack:
-        """As `Repository.pack`, but what was given earlier is only named, in the text and in `Pack.loaded`."""
-        paths = texts_of(first, "first"), texts_of(include, "include"), texts_of(exclude, "exclude")
-
-        def given(snapshot: Snapshot, sources: Sources) -> Given:
-            self._ledger.catch_up(snapshot, sources)
-            return Given(self._ledger.holds, self._refill)
-
-        repository = self._repository
-        request = PackRequest(query, budget, *paths, format, strategy, tokenizer, given)
-        with self._lock, self._engine.locked():
-            pack = self._reply(
-                lambda room: repository._pack(replace(request, budget=room), memories), budget, tokenizer
-            )
-            if repository._tracer:
-                pack, self._last_trace = repository._tracer.logged(pack), repository._tracer.last
-            return pack
-
-    def report_needed(self, places: str | Sequence[str], trace: str | None = None) -> str:
-        """As `Repository.report_needed`. By default it is about this session's last pack."""
-        return self._repository.report_needed(places, trace or self._last_trace)
-
-    def search(
-        self, query: str, limit: int = 10, *, include: Paths = (), exclude: Paths = (), strategy: str | None = None
-    ) -> Hits:
-        """As `Repository.search`. Hits show no code, so nothing is noted."""
-        return self._repository.search(query, limit, include=include, exclude=exclude, strategy=strategy)
-
-    def symbol(self, name: str, budget: int | None = None) -> Pack:
-        return self._reply(partial(self._repository.symbol, name), budget)
-
-    def outline(self, path: PathName = ".", budget: int | None = None) -> Pack:
-        return self._reply(partial(self._repository.outline, path), budget)
-
-    def read(self, path: PathName, start: int = 1, end: int | None = None, budget: int | None = None) -> Pack:
-        return self._reply(partial(self._repository.read, path, start, end), budget)
-
-    def imports(self, path: PathName, budget: int | None = None) -> Pack:
-        return self._reply(partial(self._repository.imports, path), budget)
-
-    def map(self, topic: str | None = None, budget: int | None = None) -> Pack:
-        return self._reply(partial(self._repository.map, topic), budget)
-
-    def diff(self, range: str | None = None, budget: int | None = None) -> Pack:
-        return self._reply(partial(self._repository.diff, range), budget)
-
-    def _reply(
-        self, answer: Callable[[int], Pack], budget: int | None, tokenizer: TokenizerChoice | None = None
-    ) -> Pack:
-        defaults = self._engine.config.pack
-        room = budget = defaults.budget if budget is None else whole_number(budget, "the budget", 0)
-        with self._lock, self._engine.locked():
-            counter, warnings = load_tokenizer(tokenizer or defaults.tokenizer)[0], list[str]()
-            while True:
-                pack = answer(room)
-                snapshot, sources = self._catch_up(warnings)
-                news, paths = self._news(counter, budget)
-                tokens = counter.count(news + pack.text) if news else pack.tokens
-                if tokens <= budget:
-                    break
-                room = max(min(room, pack.tokens) - (tokens - budget), 0)
-            self._ledger.record(pack, snapshot, sources)
-            if untold := self._ledger.told(paths):
-                warnings.append(f"{untold} more of the files given earlier changed. Later replies will name them.")
-        unique = tuple(dict.fromkeys([*pack.warnings, *warnings]))
-        return replace(pack, text=news + pack.text, tokens=tokens, budget=budget, warnings=unique)
-
-    def _catch_up(self, warnings: list[str]) -> tuple[Snapshot, Sources]:
-        with gather() as notices:
-            snapshot = self._engine.refresh().snapshot
-        warnings += messages(notices)
-        sources = Sources(self._engine.index.disk.read, snapshot)
-        self._ledger.catch_up(snapshot, sources)
-        return snapshot, sources
-
-    def _news(self, counter: Tokenizer, budget: int) -> tuple[str, list[str]]:
-        news, paths = self._ledger.news()
-        while paths and counter.count(news) > _NEWS_SHARE * budget:
-            news, paths = self._ledger.news(len(paths) - 1)
-        return news, paths

@@ -1,100 +1,193 @@
-"""What a model is told about each tool. Every word here is paid for in every request that the agent makes."""
+"""The table of verbs. A row gives a verb its command, its tool for agents and its entry in the manual.
+
+The work is done by the method of the same name in `ctxkit.api.methods`. This module imports nothing heavy, because
+`ctxkit --help` and the MCP handshake read it.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+
+_JSON_TYPES = {str: "string", int: "integer", bool: "boolean", list: "array"}
 
 
 @dataclass(frozen=True, slots=True)
 class Definition:
+    """What a model is told about a tool."""
+
     name: str
     description: str
     schema: Mapping[str, Any] = field(hash=False)
     """The JSON schema of its arguments."""
 
 
-def _tool(name: str, description: str, /, *required: str, **properties: Mapping[str, Any]) -> Definition:
-    schema = {"type": "object", "properties": properties}
-    return Definition(name, description, {**schema, "required": list(required)} if required else schema)
+class Parameter(NamedTuple):
+    name: str
+    type: type = str
+    """`str`, `int`, `bool`, or `list` for a list of texts."""
+    required: bool = False
+    default: object = None
+    choices: tuple[str, ...] = ()
+    hint: str = ""
+    """What a model is told about it."""
+    option: str = ""
+    """With this help, the command takes it as `--name`. Otherwise it is a positional argument."""
+    metavar: str | None = None
+    tool_only: bool = False
+    """Neither the method nor the command has it."""
+
+    def schema(self) -> dict[str, Any]:
+        details = {
+            "items": self.type is list and {"type": "string"},
+            "enum": list(self.choices),
+            "description": self.hint,
+        }
+        return {"type": _JSON_TYPES[self.type], **{key: value for key, value in details.items() if value}}
 
 
-_TEXT = {"type": "string"}
-_NUMBER = {"type": "integer"}
-_TEXTS = {"type": "array", "items": _TEXT}
-_GLOBS = {**_TEXTS, "description": "Path globs"}
+class Verb(NamedTuple):
+    name: str
+    parameters: tuple[Parameter, ...]
+    help: str = ""
+    """The help of its command. Without it, no command is made from the row."""
+    gives: str = ""
+    """Its entry in the table of docs/navigation.md."""
+    tool: str = ""
+    """The description of its tool, if it has one. Every word is paid for in every request that an agent makes."""
+    more: str = ""
+    """The last line of the tool's reply, which says how to get more."""
+    tool_budget: int | None = None
+    """The tool's default. None stands for the config's budget for a pack."""
+    writes: bool = False
 
-DEFINITIONS = (
-    _tool(
+    def definition(self) -> Definition:
+        schema: dict[str, Any] = {
+            "type": "object",
+            "properties": {each.name: each.schema() for each in self.parameters},
+        }
+        if required := [each.name for each in self.parameters if each.required]:
+            schema["required"] = required
+        return Definition(self.name, self.tool, schema)
+
+
+BUDGET = Parameter("budget", int, option="The most tokens to print. [default: 8000]", metavar="TOKENS")
+
+_ROWS = (
+    # The commands of these two are written by hand, because they have more options and other output.
+    Verb(
         "pack",
-        "Use first, instead of grep. Give a question, task, error or traceback; "
+        (
+            Parameter("query", required=True),
+            Parameter("include", list, hint="Path globs"),
+            Parameter("memories", bool),
+            Parameter("budget", int, hint="Most tokens in the reply"),
+        ),
+        tool="Use first, instead of grep. Give a question, task, error or traceback; "
         "get the code it needs, with line numbers.",
-        "query",
-        query=_TEXT,
-        include=_GLOBS,
-        memories={"type": "boolean"},
-        budget={**_NUMBER, "description": "Most tokens in the reply"},
+        more="read(path, start, end) for lines left out, symbol(name) for uses",
     ),
-    _tool(
+    Verb(
         "search",
-        "Find where something is, by meaning or name. Lists ranked locations, no code.",
-        "query",
-        query=_TEXT,
-        include=_TEXTS,
-        limit=_NUMBER,
-        budget=_NUMBER,
+        (Parameter("query", required=True), Parameter("include", list), Parameter("limit", int), BUDGET),
+        tool="Find where something is, by meaning or name. Lists ranked locations, no code.",
+        more="read(path, start, end) for one hit, pack(query) for the code of all, a higher limit",
+        tool_budget=1000,
     ),
-    _tool(
+    Verb(
         "symbol",
-        "Definition and uses of a function, class or Class.method. Use instead of grepping a name.",
-        "name",
-        name=_TEXT,
-        budget=_NUMBER,
+        (Parameter("name", required=True), BUDGET),
+        help="Print where NAME is defined, and the lines that use it.\n\n"
+        "NAME is bare or qualified: total, Cart.total or shop/cart.py:total.",
+        gives="A name's definitions, and the lines that use it",
+        tool="Definition and uses of a function, class or Class.method. Use instead of grepping a name.",
+        more="read(path, start, end) for the lines around a use",
+        tool_budget=3000,
     ),
-    _tool(
+    Verb(
         "outline",
-        "Get oriented: a file's or folder's signatures (default), a file's imports and importers, "
+        (
+            Parameter("path", default="."),
+            # This tool also stands for `imports` and `map`, which saves an agent two definitions.
+            Parameter("view", choices=("signatures", "imports", "map"), tool_only=True),
+            Parameter("topic", tool_only=True),
+            BUDGET,
+        ),
+        help="Print the signatures in a file or folder.",
+        gives="A file's signatures, or a folder's entries and top-level signatures",
+        tool="Get oriented: a file's or folder's signatures (default), a file's imports and importers, "
         "or a map of key code, optionally around a topic.",
-        path=_TEXT,
-        view={**_TEXT, "enum": ["signatures", "imports", "map"]},
-        topic=_TEXT,
-        budget=_NUMBER,
+        more="read(path, start, end) or symbol(name) for a body, a narrower path",
+        tool_budget=3000,
     ),
-    _tool(
+    Verb(
         "read",
-        "Read a file's lines, such as a body shown as a signature.",
-        "path",
-        path=_TEXT,
-        start=_NUMBER,
-        end=_NUMBER,
-        budget=_NUMBER,
+        (Parameter("path", required=True), Parameter("start", int, default=1), Parameter("end", int), BUDGET),
+        help="Print a file's lines from START to END.",
+        gives="Lines, counted from 1, both ends included",
+        tool="Read a file's lines, such as a body shown as a signature.",
+        more="read(path, start, end) for other lines",
+        tool_budget=4000,
     ),
-    _tool(
+    Verb(
+        "imports",
+        (Parameter("path", required=True), BUDGET),
+        help="List what a file imports, and what imports it.",
+        gives="The files that it imports, those that import it, and its import statements",
+    ),
+    Verb(
+        "map",
+        (Parameter("topic"), BUDGET),
+        help="Print a map of the repository, or of the part around TOPIC.",
+        gives="An overview of the repository, or of one part",
+    ),
+    Verb(
         "diff",
-        "To review a change: changed code with its callers, callees and tests.",
-        range={**_TEXT, "description": "Git range; default uncommitted"},
-        budget=_NUMBER,
+        (Parameter("range", hint="Git range; default uncommitted"), BUDGET),
+        help="Print what changed, with its callers, tests and callees.\n\n"
+        "RANGE is A..B, A...B or a revision to compare the working tree with; - reads a unified diff from standard "
+        "input. Without it, the working tree is compared with HEAD.",
+        gives="What changed, with its callers, tests and callees",
+        tool="To review a change: changed code with its callers, callees and tests.",
+        more="read(path, start, end) for lines left out, a narrower range",
     ),
-    _tool(
+    # The rest are tools only, and `Tools` answers each in its own way.
+    Verb(
         "remember",
-        "Save a lasting fact or lesson, naming its code. Same topic updates. source: only if from outside.",
-        "text",
-        text=_TEXT,
-        kind={"type": "string", "enum": ["fact", "decision", "procedure", "episode"]},
-        topic=_TEXT,
-        source=_TEXT,
-        verdict=_TEXT,
+        (
+            Parameter("text", required=True),
+            Parameter("kind", choices=("fact", "decision", "procedure", "episode")),
+            Parameter("topic"),
+            Parameter("source"),
+            Parameter("verdict"),
+        ),
+        tool="Save a lasting fact or lesson, naming its code. Same topic updates. source: only if from outside.",
+        tool_budget=800,
+        writes=True,
     ),
-    _tool("recall", "Search notes from earlier tasks.", query=_TEXT, id=_TEXT, budget=_NUMBER),
-    _tool(
+    Verb(
+        "recall",
+        (Parameter("query"), Parameter("id"), BUDGET),
+        tool="Search notes from earlier tasks.",
+        tool_budget=1000,
+    ),
+    Verb(
         "window_cleared",
-        "pack does not resend code. Call this if you no longer have it (compaction, subagent).",
+        (),
+        tool="pack does not resend code. Call this if you no longer have it (compaction, subagent).",
+    ),
+    Verb(
+        "report_needed",
+        (
+            Parameter("places", list, required=True, hint="path:Name, or path:10-25 as numbered before your edits"),
+            Parameter("trace", hint="That pack's query; default the last"),
+        ),
+        tool="When a task is done, list the existing code it needed, whether or not pack showed it.",
+        writes=True,
     ),
 )
-REPORT_NEEDED = _tool(
-    "report_needed",
-    "When a task is done, list the existing code it needed, whether or not pack showed it.",
-    "places",
-    places={**_GLOBS, "description": "path:Name, or path:10-25 as numbered before your edits"},
-    trace={**_TEXT, "description": "That pack's query; default the last"},
-)
-"""Listed only while tracing is on."""
+VERBS = {verb.name: verb for verb in _ROWS}
+
+
+def tool_definitions(*, traced: bool) -> tuple[Definition, ...]:
+    """New copies, which the caller may change. `report_needed` is listed only while tracing is on."""
+    return tuple(verb.definition() for verb in VERBS.values() if verb.tool and (traced or verb.name != "report_needed"))

@@ -1,4 +1,4 @@
-"""`index`, `pack`, `search` and `status`."""
+"""The commands that read a repository: `index`, `pack`, `search`, `status`, and one for each row of the verbs."""
 
 import contextlib
 import sys
@@ -8,71 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ctxkit.api.verbs import Parameter, Verb
 from ctxkit.cli import terminal
 from ctxkit.cli.terminal import print_json, print_result, print_warnings, query_from
+from ctxkit.navigate import WAS_CUT
 from ctxkit_indexers.phrases import counted, printable
 
 if TYPE_CHECKING:
     from ctxkit.records import Hit, Pack, Span, Status
 
-# Results as text for people.
-
 _MOST_LANGUAGES = 8
-
-
-def hits_report(hits: Sequence["Hit"], explain: bool) -> str:
-    rows = [(f"{hit.score:.3f}", _place(hit), hit.kind, hit.name, _why(hit.why) if explain else "") for hit in hits]
-    return table(rows)
-
-
-def explanation(pack: "Pack") -> str:
-    source, files = sum(span.tokens for span in pack.spans), len({span.path for span in pack.spans})
-    lines = [
-        f"{pack.tokens:,} of {pack.budget:,} tokens ({pack.tokenizer}): {counted(len(pack.spans), 'spans')} in "
-        f"{counted(files, 'files')}, and about {max(pack.tokens - source, 0):,} for the frame\n\n"
-    ]
-    rows = [(f"{s.score:.3f}", str(s.tokens), s.form, _place(s), s.name, _why(s.why)) for s in pack.spans]
-    lines.append(table([("score", "tokens", "form", "span", "name", "signals"), *rows]))
-    if pack.near_misses:
-        lines += ["\nNear misses, whose bodies were left out:\n", hits_report(pack.near_misses, explain=True)]
-    return "".join(lines)
-
-
-def status_report(status: "Status") -> str:
-    languages = [f"{language} {files:,}" for language, files in status.languages.items()]
-    if len(languages) > _MOST_LANGUAGES:
-        languages[_MOST_LANGUAGES:] = [f"and {len(languages) - _MOST_LANGUAGES} more"]
-    sizes = f"{counted(status.files, 'files')}, {counted(status.units, 'units')}"
-    reasons = Counter(status.skipped.values()).most_common(4)
-    skipped = f"{len(status.skipped):,}"
-    if reasons:
-        skipped += (
-            f" ({', '.join(f'{reason} {count:,}' for reason, count in reasons)}); `ctxkit status --skipped` lists them"
-        )
-    return table(
-        [
-            ("repository", status.root),
-            ("indexed", f"{sizes}, about {counted(status.tokens, 'tokens')}"),
-            ("languages", ", ".join(languages) or "none"),
-            *status.views.items(),
-            ("coverage", f"{int(100 * status.vector_coverage)}% of the vectors"),
-            ("skipped", skipped),
-        ]
-    )
-
-
-def table(rows: Iterable[Sequence[str]]) -> str:
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [min(max(map(len, column)), 60) for column in zip(*cells, strict=True)]
-    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in cells)
-
-
-def _place(found: "Hit | Span") -> str:
-    return f"{found.path}:{found.start_line}-{found.end_line}"
-
-
-def _why(signals: Mapping[str, float]) -> str:
-    return " ".join(f"{name}={value:.2g}" for name, value in signals.items())
 
 
 @click.command()
@@ -173,83 +118,99 @@ def _named(argument: str | None, option: tuple[str, ...]) -> tuple[str, ...]:
     return option if argument is None else (argument,)
 
 
-# `symbol`, `outline`, `read`, `imports`, `map` and `diff`.
+def command_for(verb: Verb) -> click.Command:
+    """The command that calls the verb's method and prints the `Pack` that it returns."""
 
-_budget = click.option("--budget", type=int, metavar="TOKENS", help="The most tokens to print. [default: 8000]")
+    def run(repo: tuple[str, ...], config: str | None, as_json: bool, **arguments: Any) -> None:
+        if verb.name == "diff" and arguments["range"] == "-":
+            arguments["range"] = _piped_diff()
+        with terminal.opened(repo, config) as repository:
+            reply = getattr(repository, verb.name)(**arguments)
+        print_warnings(warning for warning in reply.warnings if not warning.startswith(WAS_CUT))
+        if as_json:
+            print_json(reply)
+        else:
+            print_result(reply.text)
 
-
-def _command(function: Callable[..., None]) -> click.Command:
-    shared = terminal.repo(_budget(terminal.config(terminal.as_json(function))))
-    return click.command(function.__name__.rstrip("_"))(shared)
-
-
-def _answer(method: str, *arguments: object, repo: Any, config: str | None, as_json: bool, budget: int | None) -> None:
-    from ctxkit.navigate.code import WAS_CUT
-
-    with terminal.opened(repo, config) as repository:
-        reply = getattr(repository, method)(*arguments, budget=budget)
-    print_warnings(warning for warning in reply.warnings if not warning.startswith(WAS_CUT))
-    if as_json:
-        print_json(reply)
-    else:
-        print_result(reply.text)
-
-
-@_command
-@click.argument("name")
-def symbol(name: str, **shared: Any) -> None:
-    """Print where NAME is defined, and the lines that use it.
-
-    NAME is bare or qualified: total, Cart.total or shop/cart.py:total.
-    """
-    _answer("symbol", name, **shared)
+    command = click.Command(verb.name, callback=run, help=verb.help)
+    own = [_declared(parameter) for parameter in verb.parameters if not parameter.tool_only]
+    for declare in (terminal.repo, *own, terminal.config, terminal.as_json):
+        declare(command)
+    return command
 
 
-@_command
-@click.argument("path", default=".")
-def outline(path: str, **shared: Any) -> None:
-    """Print the signatures in a file or folder."""
-    _answer("outline", path, **shared)
+def _declared(parameter: Parameter) -> Callable[[click.Command], object]:
+    kind = click.Choice(parameter.choices) if parameter.choices else int if parameter.type is int else None
+    settings: dict[str, Any] = {"type": kind, "required": parameter.required, "metavar": parameter.metavar}
+    if parameter.default is not None:
+        settings["default"] = parameter.default
+    if not parameter.option:
+        return click.argument(parameter.name, nargs=-1 if parameter.type is list else 1, **settings)
+    if parameter.type is bool:
+        settings["is_flag"] = True
+    flag = "--" + parameter.name.replace("_", "-")
+    return click.option(flag, help=parameter.option, multiple=parameter.type is list, **settings)
 
 
-@_command
-@click.argument("path")
-@click.argument("start", type=int, default=1)
-@click.argument("end", type=int, required=False)
-def read(path: str, start: int, end: int | None, **shared: Any) -> None:
-    """Print a file's lines from START to END."""
-    _answer("read", path, start, end, **shared)
+def _piped_diff() -> str:
+    from ctxkit.navigate.diffs import LONGEST_DIFF
+
+    text = sys.stdin.buffer.read(4 * LONGEST_DIFF + 4).decode(errors="replace")
+    if "\n" not in text.strip() and len(text) <= LONGEST_DIFF:
+        raise click.UsageError("Standard input holds no diff. Pipe in what `git diff` prints.")
+    return text
 
 
-@_command
-@click.argument("path")
-def imports(path: str, **shared: Any) -> None:
-    """List what a file imports, and what imports it."""
-    _answer("imports", path, **shared)
+def hits_report(hits: Sequence["Hit"], explain: bool) -> str:
+    rows = [(f"{hit.score:.3f}", _place(hit), hit.kind, hit.name, _why(hit.why) if explain else "") for hit in hits]
+    return table(rows)
 
 
-@_command
-@click.argument("topic", required=False)
-def map_(topic: str | None, **shared: Any) -> None:
-    """Print a map of the repository, or of the part around TOPIC."""
-    _answer("map", topic, **shared)
+def explanation(pack: "Pack") -> str:
+    source, files = sum(span.tokens for span in pack.spans), len({span.path for span in pack.spans})
+    lines = [
+        f"{pack.tokens:,} of {pack.budget:,} tokens ({pack.tokenizer}): {counted(len(pack.spans), 'spans')} in "
+        f"{counted(files, 'files')}, and about {max(pack.tokens - source, 0):,} for the frame\n\n"
+    ]
+    rows = [(f"{s.score:.3f}", str(s.tokens), s.form, _place(s), s.name, _why(s.why)) for s in pack.spans]
+    lines.append(table([("score", "tokens", "form", "span", "name", "signals"), *rows]))
+    if pack.near_misses:
+        lines += ["\nNear misses, whose bodies were left out:\n", hits_report(pack.near_misses, explain=True)]
+    return "".join(lines)
 
 
-@_command
-@click.argument("range", required=False)
-def diff(range: str | None, **shared: Any) -> None:
-    """Print what changed, with its callers, tests and callees.
+def status_report(status: "Status") -> str:
+    languages = [f"{language} {files:,}" for language, files in status.languages.items()]
+    if len(languages) > _MOST_LANGUAGES:
+        languages[_MOST_LANGUAGES:] = [f"and {len(languages) - _MOST_LANGUAGES} more"]
+    sizes = f"{counted(status.files, 'files')}, {counted(status.units, 'units')}"
+    reasons = Counter(status.skipped.values()).most_common(4)
+    skipped = f"{len(status.skipped):,}"
+    if reasons:
+        skipped += (
+            f" ({', '.join(f'{reason} {count:,}' for reason, count in reasons)}); `ctxkit status --skipped` lists them"
+        )
+    return table(
+        [
+            ("repository", status.root),
+            ("indexed", f"{sizes}, about {counted(status.tokens, 'tokens')}"),
+            ("languages", ", ".join(languages) or "none"),
+            *status.views.items(),
+            ("coverage", f"{int(100 * status.vector_coverage)}% of the vectors"),
+            ("skipped", skipped),
+        ]
+    )
 
-    RANGE is A..B, A...B or a revision to compare the working tree with; - reads a unified diff from standard input.
-    Without it, the working tree is compared with HEAD.
-    """
-    if range == "-":
-        from ctxkit.api.repository import LONGEST_DIFF
 
-        range = sys.stdin.buffer.read(4 * LONGEST_DIFF + 4).decode(errors="replace")
-        if "\n" not in range.strip() and len(range) <= LONGEST_DIFF:
-            raise click.UsageError("Standard input holds no diff. Pipe in what `git diff` prints.")
-    _answer("diff", range, **shared)
+def table(rows: Iterable[Sequence[str]]) -> str:
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [min(max(map(len, column)), 60) for column in zip(*cells, strict=True)]
+    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in cells)
 
 
-COMMANDS = (symbol, outline, read, imports, map_, diff)
+def _place(found: "Hit | Span") -> str:
+    return f"{found.path}:{found.start_line}-{found.end_line}"
+
+
+def _why(signals: Mapping[str, float]) -> str:
+    return " ".join(f"{name}={value:.2g}" for name, value in signals.items())

@@ -10,10 +10,10 @@ from typing import NoReturn
 
 import click
 
-from ctxkit.cli import commands as navigation
+from ctxkit.api.verbs import VERBS
 from ctxkit.cli import memory
 from ctxkit.cli.agents import ask, serve, setup
-from ctxkit.cli.commands import index, pack, search, status
+from ctxkit.cli.commands import command_for, index, pack, search, status
 from ctxkit.cli.doctor import doctor, download
 from ctxkit.cli.skills import skills
 from ctxkit.cli.traces import traces
@@ -46,7 +46,7 @@ class _Commands(click.Group):
         index,
         pack,
         search,
-        *navigation.COMMANDS,
+        *(command_for(verb) for verb in VERBS.values() if verb.help),
         ask,
         memory.group,
         serve,

@@ -8,7 +8,6 @@ import click
 from ctxkit.cli import terminal
 from ctxkit.cli.commands import table
 from ctxkit.cli.terminal import print_json, print_result, print_warnings
-from ctxkit_indexers.system import real_path
 
 _QUERY_WIDTH = 60
 repo = click.option("--repo", metavar="DIR", default=".", help="The repository. [default: .]")
@@ -84,6 +83,8 @@ def delete(ids: tuple[str, ...], whole: bool, everywhere: bool, repo: str) -> No
 
 def root_of(folder: str) -> Path:
     """The folder may be gone: its traces outlive it."""
+    from ctxkit_indexers.system import real_path
+
     return real_path(os.path.expanduser(folder))
 
 

@@ -22,9 +22,11 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 import ctxkit
-from ctxkit.api.tools import ERROR, Tools, error_reply
-from ctxkit.api.verbs import DEFINITIONS, REPORT_NEEDED
+from ctxkit.api.replies import ERROR, error_reply
+from ctxkit.api.tools import Tools
+from ctxkit.api.verbs import VERBS, tool_definitions
 from ctxkit_indexers.errors import CtxkitError
+from ctxkit_indexers.notices import messages
 from ctxkit_indexers.system import outlive
 
 _SECONDS_TO_CLOSE = 1.5
@@ -57,7 +59,9 @@ class Workspace:
         from ctxkit.config.load import load_config
 
         if self._repository is not None:
-            return self._repository._tracer is not None
+            from ctxkit.api.methods import Project
+
+            return Project.of(self._repository).tracer is not None
         try:
             return len(self._places) == 1 and load_config(Path(self._places[0]), self._config)[0].traces.enabled
         except CtxkitError:
@@ -71,21 +75,26 @@ class Workspace:
             closing.join(_SECONDS_TO_CLOSE)
 
     def _open(self) -> "ctxkit.Repository":
+        from ctxkit.engine import engine_of
+
         places = self._places if len(self._places) > 1 else self._places[0]
         with contextlib.ExitStack() as on_failure:
             repository = on_failure.enter_context(ctxkit.open(places, config=self._config, progress=self._note))
             # Any query builds the quick views, loads the model and sets the missing vectors going.
-            for warning in repository.search("main", 1).warnings:
-                if not warning.startswith("no word of the query"):
-                    print(f"warning: {warning}", file=sys.stderr)
+            engine = engine_of(repository)
+            with engine.call() as notices:
+                engine.read_consistently(lambda reading: engine.rank_topic("main", reading, budget=200))
+            for warning in messages(notice for notice in notices if notice.kind != "query"):
+                print(f"warning: {warning}", file=sys.stderr)
             on_failure.pop_all()
         return repository
 
     def _warm_up(self) -> None:
+        from ctxkit.engine import engine_of
         from ctxkit_indexers.models.tokenizers import load_tokenizer
 
         try:
-            load_tokenizer(self.repository()._config.pack.tokenizer)
+            load_tokenizer(engine_of(self.repository()).config.pack.tokenizer)
         except (CtxkitError, OSError) as error:
             print(f"error: {error}", file=sys.stderr)
 
@@ -142,9 +151,9 @@ def build_server(workspace: Workspace, caller_of: Callable[[Context], Caller]) -
                 name=tool.name,
                 description=tool.description,
                 input_schema={**tool.schema},
-                annotations=_ADDS if tool.name in ("remember", REPORT_NEEDED.name) else _READS,
+                annotations=_ADDS if VERBS[tool.name].writes else _READS,
             )
-            for tool in ((*DEFINITIONS, REPORT_NEEDED) if workspace.is_traced() else DEFINITIONS)
+            for tool in tool_definitions(traced=workspace.is_traced())
         ]
         return types.ListToolsResult(tools=tools)
 
@@ -152,7 +161,7 @@ def build_server(workspace: Workspace, caller_of: Callable[[Context], Caller]) -
         text = await _reply(workspace, caller_of(context), context, params)
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=text.startswith(ERROR))
 
-    schemas = {tool.name: dict(tool.schema) for tool in DEFINITIONS}
+    schemas = {tool.name: dict(tool.schema) for tool in tool_definitions(traced=False)}
     server: Server[Any] = Server(
         "ctxkit",
         version=version("ctxkit"),

@@ -93,7 +93,7 @@ def _change(code: Code, patch: FilePatch) -> Change:
     ids, path = code.snapshot.files.ids, new_path or old_path
     path = code.path_of(path if path in ids else re.sub(r"^[abciwo]/", "", path))
     sides = [[line[1:] for hunk in patch.hunks for line in hunk.lines if line[0] != sign] for sign in "+-"]
-    reason = skips.reason_by_path(path) or skips.reason_by_path(old_path) or skipped_files(code.fresh).get(path)
+    reason = skips.reason_by_path(path) or skips.reason_by_path(old_path) or skipped_files(code.reading.fresh).get(path)
     screened = (screen(os.path.basename(path), "\n".join(side)) for side in sides)
     if any(skip and skip.reason == skips.SECRET for skip in screened):
         reason = skips.SECRET

@@ -1,4 +1,7 @@
-"""The repository at one moment, as navigation reads it."""
+"""What every navigation verb works with. It is a function from `Code`, one reading of the repository, to a `Plan`.
+
+A plan is a reply before it is fitted: steps in order of worth, of which the budget buys the first few.
+"""
 
 import difflib
 import os
@@ -11,11 +14,10 @@ from pathlib import Path
 import numpy as np
 
 from ctxkit.config.settings import Form
+from ctxkit.engine import Engine, Reading
 from ctxkit.pack.frame import Passage
-from ctxkit.pack.sources import Sources
 from ctxkit.retrieve.scope import relative_path, skipped_files
 from ctxkit_indexers.arrays import Bools
-from ctxkit_indexers.build.index import Fresh
 from ctxkit_indexers.chunking.keywords import KEYWORDS
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.phrases import counted, show, some_of
@@ -24,12 +26,7 @@ from ctxkit_indexers.source.records import Role
 from ctxkit_indexers.store.snapshot import Snapshot
 from ctxkit_indexers.system import leads_out
 
-# A reply before it is fitted: steps in order of worth, of which the budget buys the first few.
-
 _NAMED_FILES = 4
-
-WAS_CUT = "the reply was cut to"
-"""How the warning starts that repeats a reply's last line, for callers who do not read the text."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,17 +95,24 @@ _CHARACTERS_OF_A_TOKEN = 4
 
 @dataclass(frozen=True, slots=True)
 class Code:
-    root: Path
-    fresh: Fresh
-    sources: Sources
+    """One reading of the repository, with the questions that several verbs ask of it."""
+
+    engine: Engine
+    reading: Reading
+    budget: int
+    """The tokens that the reply may take. A plan uses it to share out the room, and need not keep within it."""
+
+    @property
+    def root(self) -> Path:
+        return self.reading.root
 
     @property
     def snapshot(self) -> Snapshot:
-        return self.fresh.snapshot
+        return self.reading.snapshot
 
     def lines(self, file: int) -> list[str]:
         """Empty for a file that has changed, which makes the whole reply start again."""
-        return self.sources.lines(file) or []
+        return self.reading.sources.lines(file) or []
 
     def standing(self, file: int) -> tuple[int, float, int]:
         """A sort key: source before tests, then the most central first."""
@@ -205,7 +209,7 @@ class Code:
             return files.ids[path]
         if self.files_under(path):
             raise UsageError(f"{name} is a folder. Its outline lists its files.")
-        reason = skips.SECRET if skips.is_secret(path) else skipped_files(self.fresh).get(path)
+        reason = skips.SECRET if skips.is_secret(path) else skipped_files(self.reading.fresh).get(path)
         if reason == skips.SECRET:
             raise UsageError(f"{name} is a secret file, and is never shown. Look for the code that reads it.")
         if reason or os.path.lexists(self.root / path):

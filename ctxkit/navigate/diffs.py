@@ -11,9 +11,12 @@ from ctxkit.pack.frame import Passage
 from ctxkit.retrieve.graph import callees_of
 from ctxkit_indexers.chunking.records import Kind
 from ctxkit_indexers.errors import UsageError
+from ctxkit_indexers.notices import warn
 from ctxkit_indexers.phrases import counted, show
-from ctxkit_indexers.source.records import Role, SourceRules
+from ctxkit_indexers.source.records import Role
 from ctxkit_indexers.views.terms import key_of, words_of
+
+LONGEST_DIFF = 20_000_000
 
 _LIST_SHARE = 0.15
 _EDITS_SHARE = 0.55
@@ -31,30 +34,36 @@ _CONSTRUCTORS = ("__init__", "__new__", "constructor", "initialize", "__construc
 _SECRET_LINE = "[secret withheld]"
 
 
-def plan_diff(code: Code, rules: SourceRules, range: object, budget: int, warnings: list[str]) -> Plan:
+def plan_diff(code: Code, range: object) -> Plan:
+    if code.engine.has_several_roots and "\n" not in str(range):
+        raise UsageError(
+            "several repositories share no history. Open one alone, or give a diff's text with prefixed paths."
+        )
     if not isinstance(range, str | None):
         raise UsageError(f"give a git range such as main...HEAD, or the text of a unified diff, not {show(range)}.")
+    if range and len(range) > LONGEST_DIFF:
+        raise UsageError(f"the diff has over {LONGEST_DIFF:,} characters. Give a part of it, or a git range.")
     given = (range or "").strip()
     is_pasted = "\n" in given
-    changes = changes_of(code, range or "") if is_pasted else changes_in(code, rules, given)
+    changes = changes_of(code, range or "") if is_pasted else changes_in(code, code.engine.index.rules, given)
     subject = "the diff" if is_pasted else given or "the working tree"
     if not changes:
         return Plan(f"Nothing has changed in {subject}. For the last commit, give HEAD~1..HEAD.", (), summary_then(""))
     ids = code.snapshot.files.ids
     changes.sort(key=lambda change: code.standing(ids[change.path])[0] if change.path in ids else 0)
     if secret := [c.path for c in changes if any(None in (*edit.deleted, *edit.added) for edit in c.edits)]:
-        warnings.append(f"changed lines that seem to hold secrets are left out, in {', '.join(secret)}.")
+        warn("secret", f"changed lines that seem to hold secrets are left out, in {', '.join(secret)}.")
 
     units = list(dict.fromkeys(unit for change in changes for unit in _touched(code, change)))
     of_code = [unit for unit in units if code.snapshot.units.kind[unit] <= Kind.VALUES]
     if len(of_code) > _MOST_FOLLOWED:
-        warnings.append(f"only the first {_MOST_FOLLOWED} changed definitions were followed. Give a smaller range.")
+        warn("budget", f"only the first {_MOST_FOLLOWED} changed definitions were followed. Give a smaller range.")
     listing = [Step("file names", note=_described(change)) for change in changes]
     edits = [step for change in changes for edit in change.edits for step in _edit_steps(code, change.path, edit)]
     bodies = [Step("enclosing blocks", code.snapshot.path_of(unit), code.body(unit, "changed")) for unit in of_code]
     related = _related(code, changes, of_code[:_MOST_FOLLOWED])
     parts = (listing, _LIST_SHARE), (edits, _EDITS_SHARE), (related, _RELATED_SHARE), (bodies, _BODIES_SHARE)
-    firsts, rests = zip(*(code.split(steps, share * budget) for steps, share in parts), strict=True)
+    firsts, rests = zip(*(code.split(steps, share * code.budget) for steps, share in parts), strict=True)
     heading = f"{counted(len(changes), 'files')} changed in {subject}. Line numbers are those on disk now."
     remedy = "Raise the budget, give a smaller range, or look up a changed symbol."
     return Plan(heading, [step for steps in (*firsts, *rests) for step in steps], summary_then(remedy))

@@ -1,13 +1,16 @@
-"""What a file or a folder holds."""
+"""The verbs about one file or folder: `outline`, `read` and `imports`."""
 
 from collections.abc import Iterator, Sequence
 
+from ctxkit.arguments import whole_number
 from ctxkit.navigate.code import Code, Plan, Shown, Step, in_turns, inline_tests, summary_then
 from ctxkit_indexers.chunking.records import Kind
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.phrases import counted
 
 _OUTLINED = (Kind.FUNCTION, Kind.TYPE, Kind.VALUES, Kind.SECTION)
+_LISTS_SHARE = 0.9
+"""Within this share of the budget the two lists take turns, so that a long one cannot crowd out the other."""
 
 
 def plan_outline(code: Code, path: str) -> Plan:
@@ -62,10 +65,8 @@ def _listing(code: Code, prefix: str, files: Sequence[int]) -> Iterator[Step]:
             yield Step("files", note=f"- {prefix}{name} ({counted(len(code.lines(members[0])), 'lines')})")
 
 
-# A file's lines by number.
-
-
 def plan_reading(code: Code, path: str, start: int, end: int | None) -> Plan:
+    start, end = whole_number(start, "the start", 1), None if end is None else whole_number(end, "the end", 1)
     file = code.file_at(path)
     if end is not None and end < start:
         raise UsageError(f"the end, {end}, is before the start, {start}. Both are line numbers.")
@@ -83,13 +84,7 @@ def plan_reading(code: Code, path: str, start: int, end: int | None) -> Plan:
     return Plan("" if length else f"{path} is empty.", steps, left_out)
 
 
-# The files that one imports, and those that import it.
-
-_LISTS_SHARE = 0.9
-"""Within this share of the budget the two lists take turns, so that a long one cannot crowd out the other."""
-
-
-def plan_imports(code: Code, path: str, budget: int) -> Plan:
+def plan_imports(code: Code, path: str) -> Plan:
     snapshot, file = code.snapshot, code.file_at(path)
     paths = snapshot.files.paths
     imported, importers = (
@@ -98,7 +93,7 @@ def plan_imports(code: Code, path: str, budget: int) -> Plan:
     )
     outward = [Step("imported files", note=f"imports {paths[other]}") for other in imported]
     inward = [Step("importers", note=f"imported by {paths[other]}") for other in importers]
-    first, rest = code.split(in_turns([outward, inward]), _LISTS_SHARE * budget)
+    first, rest = code.split(in_turns([outward, inward]), _LISTS_SHARE * code.budget)
     # The statements come too, since only they name packages from outside the repository.
     statements = [
         Step("import blocks", path, code.body(unit, "imports"))

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ctxkit.engine import Engine, Reading
 from ctxkit.navigate.code import Code, Plan, Step, in_turns, inline_tests
 from ctxkit_indexers.arrays import Floats
 from ctxkit_indexers.chunking.records import Kind
@@ -32,14 +31,9 @@ _TOPIC_TOKENS = 16_000
 """The budget for which a topic's candidates are gathered."""
 
 
-def chances_for(topic: str, reading: Reading, engine: Engine) -> Floats:
-    """For each unit, the ranker's chance that the topic needs its definition."""
-    ranking, table = engine.rank_topic(topic, reading, _TOPIC_TOKENS), reading.snapshot.units
-    return np.bincount(table.definition[ranking.units], ranking.chances, len(table)).astype(float)
-
-
-def plan_map(code: Code, chances: Floats | None, budget: int) -> Plan:
-    snapshot = code.snapshot
+def plan_map(code: Code, topic: str | None) -> Plan:
+    snapshot, budget = code.snapshot, code.budget
+    chances = None if topic in (None, "") else _chances_for(topic, code)
     worth = _worth_of_files(code, chances)
     files = np.argsort(-worth, kind="stable")[: min(np.count_nonzero(worth), budget // _TOKENS_OF_A_FILE + 1)]
     scored, folders = [], Counter[int]()
@@ -62,6 +56,12 @@ def plan_map(code: Code, chances: Floats | None, budget: int) -> Plan:
         steps, about = in_turns([headings, own]), f"main headings, and the {about}" if own else "main headings"
     heading = f"Map of {counted(len(snapshot.files), 'files')}: the {about}."
     return Plan(heading, [*listing, *steps], lambda _: _LEFT_OUT)
+
+
+def _chances_for(topic: str, code: Code) -> Floats:
+    """For each unit, the ranker's chance that the topic needs its definition."""
+    ranking, table = code.engine.rank_topic(topic, code.reading, _TOPIC_TOKENS), code.snapshot.units
+    return np.bincount(table.definition[ranking.units], ranking.chances, len(table)).astype(float)
 
 
 def _headings(code: Code, chances: Floats | None, budget: int) -> list[Step]:

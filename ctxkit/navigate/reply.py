@@ -1,20 +1,33 @@
-"""Show as many of a plan's steps as fit. The finished text is counted whole, with its word on what was left out."""
+"""Show as many of a plan's steps as fit. The finished text is counted whole, with its line on what was left out."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ctxkit.config.settings import Format
-from ctxkit.navigate.code import WAS_CUT, Code, Plan, Shown, Step
+from ctxkit.engine import Engine, Reading
+from ctxkit.navigate import WAS_CUT
+from ctxkit.navigate.code import Code, Plan, Shown, Step
 from ctxkit.pack.frame import WITHHELD, Excerpt, Passage, render
 from ctxkit.records import Pack, Span
 from ctxkit_indexers.models.tokenizers import Tokenizer
+from ctxkit_indexers.notices import warn
 
 _LAST_RESORT = "Nothing fits. Raise the budget.\n"
 _FIRST_TRY = 64
 """Most replies have fewer steps, and are then written once."""
-_LONGEST_FAREWELL = 150
-"""The whole needs no word on what was left out, so it may fit when a part that is this far over does not."""
+_LONGEST_LAST_LINE = 150
+"""A cut reply ends with what was left out, so the whole may fit even if a part is this far over the budget."""
+
+
+def navigate(engine: Engine, plan: Callable[[Code], Plan], budget: int) -> Pack:
+    """Plan a reply over one consistent read of the repository, and fit it into the budget."""
+
+    def answer(reading: Reading) -> Pack:
+        code = Code(engine, reading, budget)
+        return _Fitter(code, plan(code), budget, engine.config.pack.format, reading.tokenizer).pack()
+
+    return engine.reply(answer)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +39,7 @@ class _Attempt:
 
 
 @dataclass(frozen=True, slots=True)
-class Fitter:
+class _Fitter:
     code: Code
     plan: Plan
     budget: int
@@ -34,23 +47,23 @@ class Fitter:
     tokenizer: Tokenizer
 
     def pack(self) -> Pack:
-        best, warnings = self._longest(), []
+        best = self._longest()
         if best is None:
             text = _LAST_RESORT if self.tokenizer.count(_LAST_RESORT) <= self.budget else ""
             best = _Attempt(0, text, self.tokenizer.count(text) if text else 0, ())
-            warnings.append(f"a budget of {self.budget} tokens holds nothing of this reply. Raise the budget.")
+            warn("budget", f"a budget of {self.budget} tokens holds nothing of this reply. Raise the budget.")
         elif best.taken < len(self.plan.steps):
-            warnings.append(f"{WAS_CUT} {self.budget} tokens. Its last line says how to get the rest.")
+            warn("budget", f"{WAS_CUT} {self.budget} tokens. Its last line says how to get the rest.")
         paths = self.code.snapshot.files.paths
         if secret := [f"{paths[shown.file]}:{passage.start}" for passage, shown in best.passages if not passage.lines]:
-            warnings.append(f"lines that seem to hold secrets were left out, at {', '.join(secret)}.")
+            warn("secret", f"lines that seem to hold secrets were left out, at {', '.join(secret)}.")
         spans = tuple(self._span(passage, shown) for passage, shown in best.passages if passage.lines)
-        return Pack(best.text, best.tokens, self.budget, tuple(warnings), spans, self.tokenizer.name, ())
+        return Pack(best.text, best.tokens, self.budget, (), spans, self.tokenizer.name, ())
 
     def _longest(self) -> _Attempt | None:
         total = len(self.plan.steps)
         fitting, over = None, self._attempt(min(total, _FIRST_TRY))
-        while over.taken < total and over.tokens <= self.budget + _LONGEST_FAREWELL:
+        while over.taken < total and over.tokens <= self.budget + _LONGEST_LAST_LINE:
             fitting = over if over.tokens <= self.budget else fitting
             over = self._attempt(min(total, 2 * over.taken))
         if over.tokens <= self.budget:

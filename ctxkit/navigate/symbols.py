@@ -98,7 +98,7 @@ _DEFINITIONS_SHARE = 0.6
 _SUGGESTIONS = 5
 
 
-def plan_symbol(code: Code, name: object, budget: int) -> Plan:
+def plan_symbol(code: Code, name: object) -> Plan:
     if not isinstance(name, str) or not name.strip() or len(name) > _LONGEST_NAME:
         raise UsageError(f"give one name, such as total or Cart.total, not {show(name)}. For a question, use pack.")
     name = name.strip().strip("`").removesuffix("()")
@@ -118,7 +118,7 @@ def plan_symbol(code: Code, name: object, budget: int) -> Plan:
         heading += f" To choose one, qualify it, as in {_qualified(code, found[0], bare)}."
     elif namesakes and uses:
         heading += f" References go by name, so some may mean its {counted(namesakes, 'namesakes')}."
-    first, rest = code.split(_definition_steps(code, found), _DEFINITIONS_SHARE * budget)
+    first, rest = code.split(_definition_steps(code, found), _DEFINITIONS_SHARE * code.budget)
     if found and not first:
         first, rest = rest[:1], rest[1:]
     references = [use.step(code, "references", "reference") for use in uses]

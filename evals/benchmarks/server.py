@@ -24,7 +24,7 @@ import tiktoken
 from measuring import report
 
 import ctxkit
-from ctxkit.api.tools import room_for_notes
+from ctxkit.api.replies import room_for_notes
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 import mcp_clients

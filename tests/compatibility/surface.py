@@ -13,7 +13,7 @@ import click
 import msgspec
 
 import ctxkit.integrations
-from ctxkit.api.verbs import DEFINITIONS, REPORT_NEEDED
+from ctxkit.api.verbs import tool_definitions
 from ctxkit.cli.program import program
 from ctxkit.config.settings import Config
 from ctxkit_evals.experiments.config import Experiment
@@ -42,7 +42,7 @@ _SYNTAX = {"__enter__", "__aenter__", "__await__", "__iter__", "__len__", "__get
 
 def current():
     lines = [*_python(), *_command("ctxkit", program)]
-    for tool in sorted((*DEFINITIONS, REPORT_NEEDED), key=lambda tool: tool.name):
+    for tool in sorted(tool_definitions(traced=True), key=lambda tool: tool.name):
         lines += _schema(f"mcp {tool.name}", tool.schema)
     for name, table in ("config", Config), ("experiment", Experiment):
         lines += _setting(name, msgspec.inspect.type_info(table))

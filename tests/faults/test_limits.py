@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from ctxkit.api.repository import LONGEST_DIFF
 from ctxkit.config import toml_file
 from ctxkit.memory import drafts
+from ctxkit.navigate.diffs import LONGEST_DIFF
 from ctxkit.retrieve import query
 from ctxkit_indexers.chunking import facts, grammars
 from ctxkit_indexers.chunking.analysis import BROKEN_MANIFEST

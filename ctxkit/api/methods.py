@@ -1,0 +1,192 @@
+"""The typed methods of the verbs, written once for a repository, its sessions and the async API.
+
+To add a verb, give `Navigation` a method and give `ctxkit.api.verbs` a row.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from ctxkit.arguments import PathName, Paths, texts_of
+from ctxkit.config.settings import Format
+from ctxkit.engine import Engine, attach
+from ctxkit.navigate.code import Code, Plan
+from ctxkit.navigate.files import plan_imports, plan_outline, plan_reading
+from ctxkit.navigate.reply import navigate
+from ctxkit.pack.request import PackRequest, TokenizerChoice
+from ctxkit.records import Hits, Pack
+from ctxkit_indexers.errors import UsageError
+from ctxkit_indexers.models.tokenizers import load_tokenizer
+
+if TYPE_CHECKING:
+    from ctxkit.api.repository import Repository
+    from ctxkit.memory.api import Memory
+    from ctxkit.traces.tracer import Tracer
+
+Reply = TypeVar("Reply")
+"""A `Pack`, or in the async API a coroutine that gives one."""
+
+
+class Navigation(Generic[Reply]):
+    """Each method names the function that plans its reply. Larger ones are imported late, so `pack` starts sooner."""
+
+    def symbol(self, name: str, budget: int | None = None) -> Reply:
+        """Where a name such as `total` or `Cart.total` is defined, and the lines that use it."""
+        from ctxkit.navigate.symbols import plan_symbol
+
+        return self._navigate(lambda code: plan_symbol(code, name), budget)
+
+    def outline(self, path: PathName = ".", budget: int | None = None) -> Reply:
+        """A file's signatures, or a folder's entries and the top-level signatures of its files."""
+        return self._navigate(lambda code: plan_outline(code, code.path_of(path)), budget)
+
+    def read(self, path: PathName, start: int = 1, end: int | None = None, budget: int | None = None) -> Reply:
+        """A file's lines from `start` to `end`, both included."""
+        return self._navigate(lambda code: plan_reading(code, code.path_of(path), start, end), budget)
+
+    def imports(self, path: PathName, budget: int | None = None) -> Reply:
+        """The files that a file imports, and those that import it."""
+        return self._navigate(lambda code: plan_imports(code, code.path_of(path)), budget)
+
+    def map(self, topic: str | None = None, budget: int | None = None) -> Reply:
+        """The main folders, and the most used definitions of the most central files, perhaps around a topic."""
+        from ctxkit.navigate.maps import plan_map
+
+        return self._navigate(lambda code: plan_map(code, topic), budget)
+
+    def diff(self, range: str | None = None, budget: int | None = None) -> Reply:
+        """What changed, with its callers, its tests and what it calls.
+
+        `range` is `A..B`, `A...B`, a revision to compare the working tree with, or the text of a unified diff. Without
+        it, the working tree is compared with HEAD.
+        """
+        from ctxkit.navigate.diffs import plan_diff
+
+        return self._navigate(lambda code: plan_diff(code, range), budget)
+
+    def _navigate(self, plan: Callable[[Code], Plan], budget: int | None) -> Reply:
+        raise NotImplementedError
+
+
+class Methods(Navigation[Pack]):
+    """What `Repository` and `Session` share. A session changes only the three methods at the end."""
+
+    def __init__(self, project: "Project") -> None:
+        self._project, self._engine = project, project.engine
+        self._last_trace: str | None = None
+        attach(self, project.engine)
+
+    @property
+    def root(self) -> Path:
+        return self._engine.root
+
+    def pack(
+        self,
+        query: str,
+        budget: int | None = None,
+        *,
+        first: Paths = (),
+        include: Paths = (),
+        exclude: Paths = (),
+        format: Format | None = None,
+        strategy: str | None = None,
+        tokenizer: TokenizerChoice | None = None,
+        memories: "Memory | bool" = False,
+    ) -> Pack:
+        """The code that the query most likely needs, in at most `budget` tokens.
+
+        The files in `first` get their room before all else, and stand first. `include` and `exclude` are globs, written
+        as in a .gitignore. What is not given comes from the config. `memories` adds those that are anchored to the
+        code shown, within the same budget: True for the project's, or a `Memory` of this repository.
+        """
+        paths = texts_of(first, "first"), texts_of(include, "include"), texts_of(exclude, "exclude")
+        request = self._adapted(PackRequest(query, budget, *paths, format, strategy, tokenizer))
+        project = self._project
+        with self._engine.locked():
+            pack = self._reply(lambda room: project.pack(replace(request, budget=room), memories), budget, tokenizer)
+            if project.tracer:
+                pack, self._last_trace = project.tracer.logged(pack), project.tracer.last
+            return pack
+
+    def search(
+        self, query: str, limit: int = 10, *, include: Paths = (), exclude: Paths = (), strategy: str | None = None
+    ) -> Hits:
+        """The units that the query most likely needs, best first."""
+        return self._engine.search(query, limit, texts_of(include, "include"), texts_of(exclude, "exclude"), strategy)
+
+    def report_needed(self, places: str | Sequence[str], trace: str | None = None) -> str:
+        """Log the code that a pack should have shown, as `path:10-25` or `path:Name`, and return the trace's id.
+
+        `trace` is that pack's query or id. By default it is the last pack: for a session, its own last.
+        """
+        with self._engine.locked():
+            if not self._project.tracer:
+                raise UsageError("tracing is off. Set `enabled = true` under [traces] in your config; open one folder.")
+            return self._project.tracer.report(places, trace or self._default_trace()).id
+
+    def _navigate(self, plan: Callable[[Code], Plan], budget: int | None) -> Pack:
+        return self._reply(partial(navigate, self._engine, plan), budget)
+
+    def _reply(
+        self, answer: Callable[[int], Pack], budget: int | None, tokenizer: TokenizerChoice | None = None
+    ) -> Pack:
+        """Every reply that shows code passes through here. `answer` makes it for a number of tokens."""
+        return answer(self._engine.budget(budget))
+
+    def _adapted(self, request: PackRequest) -> PackRequest:
+        return request
+
+    def _default_trace(self) -> str | None:
+        """None leaves it to the tracer, which takes the last pack that anyone made."""
+        return None
+
+
+class Project:
+    """What a repository, its sessions and their tools have in common: the engine, the tracer and the memories."""
+
+    def __init__(self, engine: Engine, repository: "Repository") -> None:
+        self.engine, self._repository = engine, repository
+        self._memory: Memory | None = None
+        self.tracer: Tracer | None = None
+        if engine.config.traces.enabled and not engine.has_several_roots:
+            from ctxkit.traces import tracer
+
+            self.tracer = tracer.Tracer(engine.root, engine.index.rules)
+
+    @staticmethod
+    def of(client: Methods) -> "Project":
+        """For `Tools` and the server, so that a repository needs no public attribute for it."""
+        return client._project
+
+    def pack(self, request: PackRequest, memories: "Memory | bool" = False) -> Pack:
+        """The engine's pack, with the memories that are anchored to its code if they are asked for."""
+        if memories is not False and memories is not None:
+            from ctxkit.memory.packing import with_memories
+
+            budget = self.engine.budget(request.budget)
+            memory = self.memory() if memories is True else memories
+            count = load_tokenizer(request.tokenizer or self.engine.config.pack.tokenizer)[0].count
+            return with_memories(
+                self.engine, memory, lambda room: self.pack(replace(request, budget=room)), budget, count
+            )
+        result = self.engine.pack(request)
+        if self.tracer:
+            self.tracer.note(request.query, result)
+        return result.pack
+
+    def memory(self) -> "Memory":
+        """The project's memories in the default scope, opened at their first use."""
+        from ctxkit.memory.api import Memory
+
+        if self.engine.has_several_roots:
+            raise UsageError("memories belong to one project, and several repositories are open. Open one alone.")
+        with self.engine.locked():
+            self._memory = self._memory or Memory(self._repository)
+            return self._memory
+
+    def close(self) -> None:
+        self.engine.close()
+        if self._memory:
+            self._memory.close()
