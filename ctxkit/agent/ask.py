@@ -12,6 +12,69 @@ from ctxkit_indexers.errors import CtxkitError
 if TYPE_CHECKING:
     from ctxkit.api.repository import Repository
 
+RULES = """\
+Answer the question about this repository from its code alone. Use the tools to read what you lack.
+Cite the lines behind each claim as path:line or path:first-last. If the code does not say, say so. Be brief."""
+TOOLS = ("pack", "search", "symbol", "outline", "read", "diff")
+MARGIN = 0.25
+"""The model's tokenizer and chat template are unknown here."""
+
+
+@dataclass(frozen=True, slots=True)
+class CitedAnswer:
+    text: str
+    citations: tuple["Citation", ...]
+    steps: int
+    tokens: int
+
+
+def ask(
+    question: str,
+    repo: "ctxkit.Repository",
+    chat: Chat,
+    limit: int,
+    reserve: int,
+    warn: Callable[[str], None],
+    **bounds: Any,
+) -> CitedAnswer:
+    """Of the model's `limit`, `reserve` is for each reply. `bounds` go to the guard, which may raise `ctxkit.Stop`."""
+    tools = ctxkit.Tools(repo, max_budget=min(limit // 5, 3000))  # Within the window's cap on an output.
+    schemas = [tool for tool in tools.schemas("openai") if tool["function"]["name"] in TOOLS]
+    # No `recall_cut` tool: whatever is cut can be read again from the repository.
+    window = ctxkit.Window(
+        limit, rules=RULES, tools=schemas, repo=repo, reserve=reserve, margin=MARGIN, recall_cut=False
+    )
+    window.add(question)
+
+    def ask_model() -> dict[str, Any]:
+        request = window.build()
+        for warning in request.report.warnings:
+            warn(warning)
+        response = chat.complete(**request, max_tokens=reserve)
+        if 0 < ((response.get("usage") or {}).get("prompt_tokens") or 0) < request.report.tokens / 2:
+            warn("the server read under half of the request. Check that its model takes tools, and has this window.")
+        # What was sent goes with the response, so that a resumed run can check citations too.
+        return response | {"sent": request["messages"]}
+
+    with ctxkit.Guard(schemas, tools.call, window=window, prompt=RULES, repo=repo, **bounds) as guard:
+        for warning in guard.warnings:
+            warn(warning)
+        while True:
+            response = guard.step(ask_model)
+            choice = response["choices"][0]
+            text, calls = choice["message"].get("content") or "", choice["message"].get("tool_calls")
+            if not calls:
+                break
+            window.add({"role": "assistant", "content": text, "tool_calls": calls})
+            for call in calls:
+                result = guard.call(call["function"]["name"], call["function"]["arguments"])
+                window.add_result(call["id"], result, error=result.startswith("error: "))
+
+    if choice.get("finish_reason") == "length":
+        warn(f"the answer was cut at {reserve} tokens. Raise the reserve.")
+    return CitedAnswer(text, check_citations(text, response["sent"], repo), guard.spent.steps, guard.spent.tokens)
+
+
 # Find an answer's citations, and check each against the lines that the model was sent.
 
 _Line = tuple[str, int, str]
@@ -76,66 +139,3 @@ def _lines(text: str) -> Iterator[_Line]:
                 marker, numbers = found[1], iter(range(int(found[2]), int(found[3] or found[2]) + 1))
             elif number := next(numbers, None):
                 yield path, number, inner
-
-
-RULES = """\
-Answer the question about this repository from its code alone. Use the tools to read what you lack.
-Cite the lines behind each claim as path:line or path:first-last. If the code does not say, say so. Be brief."""
-TOOLS = ("pack", "search", "symbol", "outline", "read", "diff")
-MARGIN = 0.25
-"""The model's tokenizer and chat template are unknown here."""
-
-
-@dataclass(frozen=True, slots=True)
-class Answer:
-    text: str
-    citations: tuple[Citation, ...]
-    steps: int
-    tokens: int
-
-
-def ask(
-    question: str,
-    repo: "ctxkit.Repository",
-    chat: Chat,
-    limit: int,
-    reserve: int,
-    warn: Callable[[str], None],
-    **bounds: Any,
-) -> Answer:
-    """Of the model's `limit`, `reserve` is for each reply. `bounds` go to the guard, which may raise `ctxkit.Stop`."""
-    tools = ctxkit.Tools(repo, max_budget=min(limit // 5, 3000))  # Within the window's cap on an output.
-    schemas = [tool for tool in tools.schemas("openai") if tool["function"]["name"] in TOOLS]
-    # No `recall_cut` tool: whatever is cut can be read again from the repository.
-    window = ctxkit.Window(
-        limit, rules=RULES, tools=schemas, repo=repo, reserve=reserve, margin=MARGIN, recall_cut=False
-    )
-    window.add(question)
-
-    def ask_model() -> dict[str, Any]:
-        request = window.build()
-        for warning in request.report.warnings:
-            warn(warning)
-        response = chat.complete(**request, max_tokens=reserve)
-        if 0 < ((response.get("usage") or {}).get("prompt_tokens") or 0) < request.report.tokens / 2:
-            warn("the server read under half of the request. Check that its model takes tools, and has this window.")
-        # What was sent goes with the response, so that a resumed run can check citations too.
-        return response | {"sent": request["messages"]}
-
-    with ctxkit.Guard(schemas, tools.call, window=window, prompt=RULES, repo=repo, **bounds) as guard:
-        for warning in guard.warnings:
-            warn(warning)
-        while True:
-            response = guard.step(ask_model)
-            choice = response["choices"][0]
-            text, calls = choice["message"].get("content") or "", choice["message"].get("tool_calls")
-            if not calls:
-                break
-            window.add({"role": "assistant", "content": text, "tool_calls": calls})
-            for call in calls:
-                result = guard.call(call["function"]["name"], call["function"]["arguments"])
-                window.add_result(call["id"], result, error=result.startswith("error: "))
-
-    if choice.get("finish_reason") == "length":
-        warn(f"the answer was cut at {reserve} tokens. Raise the reserve.")
-    return Answer(text, check_citations(text, response["sent"], repo), guard.spent.steps, guard.spent.tokens)

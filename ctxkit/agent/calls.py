@@ -1,4 +1,4 @@
-"""Whether a call names an allowed tool, with arguments that fit its schema."""
+"""A model's tool calls: whether each may run, how it ended, and what their log shows of loops and failing tools."""
 
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -13,22 +13,24 @@ from referencing.exceptions import Unresolvable
 
 from ctxkit.agent.limits import Stop
 from ctxkit.api.tools import ERROR
+from ctxkit.window.formats import read_tool
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.phrases import show, suggest
 
 
-class Admission:
+class CallValidator:
+    """Checks that a call names an allowed tool, with arguments that fit its schema."""
+
     def __init__(self, tools: Iterable[Mapping[str, Any]], allow: Collection[str] | None) -> None:
         self.definitions: dict[str, Mapping[str, Any]] = {}
         self._validators: dict[str, Any] = {}
         for tool in tools:
-            definition = tool.get("function", tool) if isinstance(tool, Mapping) else None
-            if not isinstance(definition, Mapping) or not isinstance(name := definition.get("name"), str):
+            if (schema := read_tool(tool)) is None:
                 raise UsageError("a tool has no name. Give the `tools` list that you send to OpenAI or Anthropic.")
-            if name in self.definitions:
+            if (name := schema.name) in self.definitions:
                 raise UsageError(f"two tools are called {show(name)}. Rename one.")
-            self.definitions[name] = definition
-            self._validators[name] = _validator(name, definition.get("parameters", definition.get("input_schema", {})))
+            self.definitions[name] = schema.definition
+            self._validators[name] = _validator(name, schema.parameters)
         self.allowed = frozenset(self.definitions) if allow is None else self.known(allow, "allow")
 
     def known(self, names: Collection[str], setting: str) -> frozenset[str]:
@@ -79,12 +81,10 @@ def _validator(name: str, schema: Any) -> Any:
     return kind(schema, registry=Registry())  # The default registry would download a $ref.
 
 
-# The observation log, and what it shows: loops, and tools that keep failing.
-
 Outcome = Literal["done", "failed", "refused", "unfinished"]
 
 _LONGEST_CYCLE = 32
-_REST_STEPS = 3
+_DISABLED_STEPS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,13 +109,12 @@ def loop_at_end(log: Sequence[Observation], times: int) -> Sequence[Observation]
     return ()
 
 
-def rests_until(log: Sequence[Observation], tool: str, failures: int) -> int:
-    """The last step in which the tool's breaker is open, or 0. Steps, not seconds, so that a resumed run agrees."""
+def disabled_until(log: Sequence[Observation], tool: str, failures: int) -> int:
+    """The last step in which a failing tool is off, or 0. Steps, not seconds, so that a resumed run agrees."""
     ran = [each for each in log if each.tool == tool and each.outcome in ("done", "failed")][-failures:]
-    return ran[-1].step + _REST_STEPS if len(ran) == failures and all(each.outcome == "failed" for each in ran) else 0
-
-
-# From what a tool or the model returned or raised, to what is logged and said of it.
+    return (
+        ran[-1].step + _DISABLED_STEPS if len(ran) == failures and all(each.outcome == "failed" for each in ran) else 0
+    )
 
 
 def ended(call: Observation, result: object) -> Observation:
@@ -125,11 +124,13 @@ def ended(call: Observation, result: object) -> Observation:
 
 
 def unfinished(call: Observation, cause: str = "") -> Stop:
-    message = f"{shown(call)} was started and did not finish{cause}. Find out whether it happened, then `resolve` it."
+    message = (
+        f"{describe(call)} was started and did not finish{cause}. Find out whether it happened, then `resolve` it."
+    )
     return Stop("unfinished_effect", message, call.key)
 
 
-def shown(call: Observation) -> str:
+def describe(call: Observation) -> str:
     text = f"{call.tool}({call.arguments})"
     return "".join(each if each.isprintable() else " " for each in text[:200]) + "..." * (len(text) > 200)
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
@@ -10,6 +9,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from ctxkit.agent.retries import TRANSIENT_STATUSES, Backoff
 from ctxkit_indexers.errors import CtxkitError, UsageError
 
 if TYPE_CHECKING:
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 KEY_VARIABLE = "CTXKIT_MODEL_KEY"  # Not OPENAI_API_KEY, which would then go to whichever server is named.
 
 _CONNECT_SECONDS = 10
-_LONGEST_WAIT = 60
-PASSING_STATUSES = {408, 409, 429, *range(500, 600)} - {501, 505}
 # Servers share no code for an overflow, only these turns of phrase.
 _OVERFLOW = re.compile(
     r"context[ _](length|size|window)|maximum (model|prompt) length|(prompt|input) is too long|too many \w* ?tokens",
@@ -30,7 +28,7 @@ _OVERFLOW = re.compile(
 class ChatError(CtxkitError):
     """The server could not be reached, refused, or answered in another protocol."""
 
-    passing = False
+    transient = False
     """Whether the same request may succeed later."""
     retry_after: str | None = None
 
@@ -39,13 +37,13 @@ class ContextOverflow(ChatError):
     """The prompt does not fit the model's window. A shorter one may."""
 
 
-class Message(TypedDict):
+class ChatMessage(TypedDict):
     role: Literal["system", "user", "assistant"]
     content: str
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class ChatReply:
     text: str
     cut_short: bool
     """Whether the model ran out of tokens before it had finished."""
@@ -77,8 +75,8 @@ class Chat:
             raise UsageError(f"the model's URL cannot hold a password or a query. Put a key in {KEY_VARIABLE}.")
 
     def reply(
-        self, messages: Sequence[Message], *, max_tokens: int, schema: Mapping[str, object] | None = None
-    ) -> Reply:
+        self, messages: Sequence[ChatMessage], *, max_tokens: int, schema: Mapping[str, object] | None = None
+    ) -> ChatReply:
         """The model's likeliest reply. With a JSON `schema`, the server is asked to keep to it."""
         form = {"response_format": {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}}
         response = self.complete(messages=messages, max_tokens=max_tokens, **({} if schema is None else form))
@@ -86,12 +84,13 @@ class Chat:
         choice = completion.choices[0]
         prompt_tokens = completion.usage.prompt_tokens if completion.usage else None
         text = choice.message.content or choice.message.refusal or ""
-        return Reply(text, choice.finish_reason == "length", prompt_tokens)
+        return ChatReply(text, choice.finish_reason == "length", prompt_tokens)
 
     def complete(self, **request: Any) -> dict[str, Any]:
         """The server's whole response to `messages`, `tools` and so on, checked to be a chat completion."""
         body = {"model": self.model, "temperature": 0, **request}
-        while (response := self._post(body)).status_code != 200:
+        backoff = Backoff(self.retries, self.first_wait)
+        while (response := backoff.run(lambda: self._post(body))).status_code != 200:
             complaint = _complaint(response)
             # Reasoning models refuse these two settings by name.
             if response.status_code == 400 and "max_tokens" in body and "'max_tokens' is not supported" in complaint:
@@ -99,10 +98,7 @@ class Chat:
             elif response.status_code == 400 and "temperature" in body and "'temperature'" in complaint:
                 del body["temperature"]
             else:
-                error = self._refusal(response.status_code, complaint)
-                error.passing = response.status_code in PASSING_STATUSES and not isinstance(error, ContextOverflow)
-                error.retry_after = response.headers.get("Retry-After")
-                raise error
+                raise self._refusal(response)
         try:
             completion: dict[str, Any] = msgspec.json.decode(response.content)
             msgspec.convert(completion, _Completion)
@@ -113,30 +109,20 @@ class Chat:
         return completion
 
     def _post(self, body: dict[str, Any]) -> "requests.Response":
-        """The first response that is worth no further try."""
+        """One try. A failure that is worth another is raised, and not returned."""
         import requests
 
         address = self.url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
         timeouts = min(_CONNECT_SECONDS, self.timeout), self.timeout
-        attempt = 0
-        while True:
-            wait = self.first_wait * 2**attempt
-            try:
-                response = requests.post(address, json=body, auth=_sign, timeout=timeouts, allow_redirects=False)
-            except requests.RequestException as error:
-                failure = self._unreachable(error)
-                failure.passing = not isinstance(error, requests.exceptions.SSLError)
-                if attempt >= self.retries or not failure.passing:
-                    raise failure from None
-            else:
-                if attempt >= self.retries or response.status_code not in PASSING_STATUSES:
-                    return response
-                if _overflowed(response.status_code, _complaint(response)):
-                    return response
-                if (asked := response.headers.get("Retry-After", "")).isdecimal():
-                    wait = int(asked)
-            time.sleep(min(wait, _LONGEST_WAIT))
-            attempt += 1
+        try:
+            response = requests.post(address, json=body, auth=_sign, timeout=timeouts, allow_redirects=False)
+        except requests.RequestException as error:
+            failure = self._unreachable(error)
+            failure.transient = not isinstance(error, requests.exceptions.SSLError)
+            raise failure from None
+        if response.status_code in TRANSIENT_STATUSES:
+            raise self._refusal(response)
+        return response
 
     def _unreachable(self, error: Exception) -> ChatError:
         import requests
@@ -147,16 +133,19 @@ class Chat:
             return ChatError(f"no secure connection to {self.url}. Check for http://, or set REQUESTS_CA_BUNDLE.")
         return ChatError(f"cannot reach {self.url} ({type(error).__name__}). Check the URL, and that the server runs.")
 
-    def _refusal(self, status: int, complaint: str) -> ChatError:
+    def _refusal(self, response: "requests.Response") -> ChatError:
+        status, complaint = response.status_code, _complaint(response)
         if _overflowed(status, complaint):
             return ContextOverflow(f"the prompt does not fit the window of {self.model}: {complaint}.")
         if status in (401, 403):
             remedy = f"Check the key in {KEY_VARIABLE}."
-        elif status in PASSING_STATUSES:
+        elif status in TRANSIENT_STATUSES:
             remedy = "Try again later."
         else:
             remedy = "Check the model's name, and the URL, which usually ends in /v1."
-        return ChatError(f"{self.url} answered {status}: {complaint}. {remedy}")
+        error = ChatError(f"{self.url} answered {status}: {complaint}. {remedy}")
+        error.transient, error.retry_after = status in TRANSIENT_STATUSES, response.headers.get("Retry-After")
+        return error
 
 
 class _Function(msgspec.Struct):

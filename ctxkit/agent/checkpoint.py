@@ -24,12 +24,10 @@ from ctxkit_indexers.folders import data_folder
 if TYPE_CHECKING:
     from ctxkit.api.repository import Repository
 
-# What a run was started with, so that resuming under something else can say so.
-
 
 @dataclass(frozen=True, slots=True)
-class Setting:
-    """Digests."""
+class RunSetup:
+    """Digests of what a run was started with, so that resuming under something else can say so."""
 
     prompt: str
     tools: Mapping[str, str]
@@ -52,7 +50,7 @@ def repository_digest(source: "Repository | None") -> str | None:
     return digest({path: entry.digest.hex() for path, entry in entries.items() if entry.segment})
 
 
-def notices(then: Setting, now: Setting) -> Iterator[str]:
+def changes_since(then: RunSetup, now: RunSetup) -> Iterator[str]:
     if then.prompt != now.prompt:
         yield "the prompt has changed since the checkpoint. Earlier steps followed the old one."
     differences = [
@@ -72,16 +70,16 @@ _LOCK_WAIT_S = 0.1
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class SavedRun:
     id: str
     spent: Spent
-    setting: Setting
+    setting: RunSetup
     loops_reported: int
     """How much of the log a stop has already been raised for."""
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class SavedStep:
     reply: Any
     window: Any
 
@@ -124,15 +122,19 @@ class Checkpoint:
                     f"{self._path} has format {version}, and this ctxkit reads {VERSION}. Upgrade, or use a new name.",
                 )
 
-    def load(self) -> tuple[Run, Step, list[Observation]] | None:
+    def load(self) -> tuple[SavedRun, SavedStep, list[Observation]] | None:
         with self._transaction() as database:
             parts = {name: json.loads(text) for name, text in database.execute("SELECT name, json FROM parts")}
             log = [json.loads(text) for (text,) in database.execute("SELECT json FROM log ORDER BY place")]
             if not parts and not log:
                 return None
-            return msgspec.convert((parts.get("run"), parts.get("step"), log), tuple[Run, Step, list[Observation]])
+            return msgspec.convert(
+                (parts.get("run"), parts.get("step"), log), tuple[SavedRun, SavedStep, list[Observation]]
+            )
 
-    def save(self, run: Run, step: Step | None, observed: tuple[int, Observation] | None, dropped: int | None) -> None:
+    def save(
+        self, run: SavedRun, step: SavedStep | None, observed: tuple[int, Observation] | None, dropped: int | None
+    ) -> None:
         """All or nothing, and on the disk when it returns. The numbers are places in the log."""
         parts = {"run": asdict(run)} | ({"step": {"reply": step.reply, "window": step.window}} if step else {})
         with self._transaction() as database:

@@ -9,19 +9,19 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from ctxkit.agent.calls import (
-    Admission,
+    CallValidator,
     Observation,
     as_json,
     canonical,
+    describe,
+    disabled_until,
     ended,
     in_words,
     loop_at_end,
-    rests_until,
-    shown,
     unfinished,
 )
 from ctxkit.agent.chat import ChatError
-from ctxkit.agent.checkpoint import Checkpoint, Run, Setting, Step, digest, notices, repository_digest
+from ctxkit.agent.checkpoint import Checkpoint, RunSetup, SavedRun, SavedStep, changes_since, digest, repository_digest
 from ctxkit.agent.limits import Ceilings, Spent, Stop, after_step
 from ctxkit.agent.retries import Backoff
 from ctxkit.api.tools import error_reply
@@ -69,8 +69,8 @@ class Guard:
         repo: "Repository | None" = None,
     ) -> None:
         """`tools` is the list that the model is sent, and `execute(name, arguments)` runs one of them."""
-        self._admission = Admission(tools, allow)
-        if self._admission.definitions and not callable(execute):
+        self._validator = CallValidator(tools, allow)
+        if self._validator.definitions and not callable(execute):
             raise UsageError("tools need `execute`, a function of a tool's name and arguments.")
         if max_cost is not None and prices is None:
             raise UsageError('max_cost needs prices per million tokens, such as {"input": 3, "output": 15}.')
@@ -79,17 +79,17 @@ class Guard:
         self._backoff = Backoff(whole_number(retries, "retries", 0), amount(first_wait, "first_wait"))
         self._max_repeats = None if max_repeats is None else whole_number(max_repeats, "max_repeats", 2)
         self._max_failures = whole_number(max_failures, "max_failures", 1)
-        self._gated = self._admission.known(needs_approval, "needs_approval")
-        self._effects = self._admission.known(side_effects, "side_effects")
+        self._gated = self._validator.known(needs_approval, "needs_approval")
+        self._effects = self._validator.known(side_effects, "side_effects")
         self._execute: Any = execute
         self._approve, self._window = approve, window
         self._repo = None if checkpoint is None else repo
 
-        offered = {name: digest(self._admission.definitions[name]) for name in self._admission.allowed}
-        setting = Setting(digest(prompt), offered, repository_digest(self._repo))
-        self._run = Run(uuid.uuid4().hex, Spent(), setting, 0)
+        offered = {name: digest(self._validator.definitions[name]) for name in self._validator.allowed}
+        setting = RunSetup(digest(prompt), offered, repository_digest(self._repo))
+        self._run = SavedRun(uuid.uuid4().hex, Spent(), setting, 0)
         self._log: list[Observation] = []
-        self._recorded: Step | None = None
+        self._recorded: SavedStep | None = None
         self._calls_in_step = Counter[tuple[str, str]]()
         self._started, self._closed = time.monotonic(), False
         self.key: str | None = None
@@ -105,7 +105,7 @@ class Guard:
 
     @property
     def spent(self) -> Spent:
-        """`steps`, `tokens`, `cost` and `seconds`, over all sittings."""
+        """`steps`, `tokens`, `cost` and `seconds`, including those before a resume."""
         return replace(self._run.spent, seconds=time.monotonic() - self._started)
 
     @property
@@ -135,7 +135,7 @@ class Guard:
         self._run = replace(self._run, spent=after_step(self._run.spent, reply, self._prices))
         if self._checkpoint:
             self._note_repository()
-            self._save(Step(reply, None if self._window is None else self._window.state()))
+            self._save(SavedStep(reply, None if self._window is None else self._window.state()))
         return reply
 
     def call(self, tool: str, arguments: Mapping[str, object] | str | None = None, *, key: str | None = None) -> str:
@@ -201,7 +201,7 @@ class Guard:
             raise UsageError(f"this run was checkpointed {had} a window. Resume it {had} one, or use a new name.")
         if self._window is not None:
             self._window.restore(self._recorded.window)
-        self.warnings = tuple(notices(run.setting, self._run.setting))
+        self.warnings = tuple(changes_since(run.setting, self._run.setting))
         self._run = replace(run, setting=self._run.setting)
         self._started -= run.spent.seconds
         return True
@@ -217,9 +217,9 @@ class Guard:
             self.key = None
 
     def _objection(self, call: Observation) -> str | None:
-        if objection := self._admission.objection(call.tool, call.arguments):
+        if objection := self._validator.objection(call.tool, call.arguments):
             return objection
-        if call.step <= rests_until(self._log, call.tool, self._max_failures):
+        if call.step <= disabled_until(self._log, call.tool, self._max_failures):
             return f"{call.tool} keeps failing, and is switched off for a few steps. Try another way."
         if call.tool not in self._gated:
             return None
@@ -227,7 +227,7 @@ class Guard:
         verdict = self._approve(call.tool, json.loads(call.arguments)) if self._approve else None
         self._started += time.monotonic() - asked  # A person's time to decide is not the run's.
         if verdict is None:
-            raise Stop("approval_needed", f"{shown(call)} needs approval. Go on once `approve` can say.", call.key)
+            raise Stop("approval_needed", f"{describe(call)} needs approval. Go on once `approve` can say.", call.key)
         if not isinstance(verdict, bool):  # "no" is true.
             raise UsageError(f"approve must return True, False or None, not {verdict!r}.")
         return None if verdict else f"the user did not approve this call of {call.tool}. Do not repeat it."
@@ -261,7 +261,7 @@ class Guard:
         return observation
 
     def _save(
-        self, step: Step | None = None, observed: tuple[int, Observation] | None = None, dropped: int | None = None
+        self, step: SavedStep | None = None, observed: tuple[int, Observation] | None = None, dropped: int | None = None
     ) -> None:
         if self._checkpoint:
             try:
@@ -289,7 +289,7 @@ class Guard:
         times = self._max_repeats
         if times and (loop := loop_at_end(self._log[self._run.loops_reported :], times)):
             self._run = replace(self._run, loops_reported=len(self._log))
-            calls = ", then ".join(map(shown, loop))
+            calls = ", then ".join(map(describe, loop))
             raise Stop(
                 "repeat" if len(loop) == 1 else "cycle",
                 f"the model called {calls} {times} times over, and learnt nothing new. Reword the task.",

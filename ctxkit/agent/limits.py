@@ -1,13 +1,12 @@
-"""What a run has used, and its ceilings."""
+"""What a run has used, its ceilings, and the `Stop` that is raised when it may not go on."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 from ctxkit.arguments import amount
+from ctxkit.window.formats import read_usage
 from ctxkit_indexers.errors import CtxkitError
-
-# Why a run may not go on.
 
 Reason = Literal[
     "steps",
@@ -81,7 +80,7 @@ def _check(reason: Reason, used: float, ceiling: float | None, unit: str) -> Non
 
 
 def after_step(spent: Spent, reply: object, prices: Mapping[str, float] | None) -> Spent:
-    usage = usage_of(reply) or {}
+    usage = read_usage(reply) or {}
     cost = sum(prices[kind] * count for kind, count in usage.items()) / 1e6 if prices else 0.0
     return replace(
         spent,
@@ -90,24 +89,3 @@ def after_step(spent: Spent, reply: object, prices: Mapping[str, float] | None) 
         cost=spent.cost + cost,
         unmetered=spent.unmetered + (not usage),
     )
-
-
-def usage_of(reply: object) -> dict[str, int] | None:
-    """Tokens by price, from a response of OpenAI's Chat Completions or Responses API, or of Anthropic's Messages."""
-    usage = reply.get("usage") if isinstance(reply, dict) else None
-    read, written = _count(usage, "prompt_tokens", "input_tokens"), _count(usage, "completion_tokens", "output_tokens")
-    if not isinstance(usage, dict) or read is None or written is None:
-        return None
-    # OpenAI counts cached tokens within the input, and Anthropic beside it.
-    details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
-    cached, stored = _count(details, "cached_tokens") or 0, _count(details, "cache_write_tokens") or 0
-    fresh = max(read - cached - stored, 0)
-    if "prompt_tokens" not in usage:
-        cached += _count(usage, "cache_read_input_tokens") or 0
-        stored += _count(usage, "cache_creation_input_tokens") or 0
-    return {"input": fresh, "output": written, "cached": cached, "cache_write": stored}
-
-
-def _count(usage: Any, *names: str) -> int | None:
-    counts = (usage.get(name) for name in names) if isinstance(usage, dict) else ()
-    return next((count for count in counts if isinstance(count, int) and count >= 0), None)

@@ -1,4 +1,4 @@
-"""Try again after an error that may pass."""
+"""The one back-off: try again after a transient error, waiting twice as long each time or as the server asks."""
 
 import random
 import time
@@ -6,13 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from ctxkit.agent.chat import PASSING_STATUSES
-
 T = TypeVar("T")
 
+TRANSIENT_STATUSES = {408, 409, 429, *range(500, 600)} - {501, 505}
 _LONGEST_WAIT = 60
 # By name, so that no client has to be imported: Python's own, requests', httpx's, and OpenAI's and Anthropic's.
-_PASSING_KINDS = {
+_TRANSIENT_KINDS = {
     "ConnectionError",
     "TimeoutError",
     "Timeout",
@@ -21,23 +20,23 @@ _PASSING_KINDS = {
     "RemoteProtocolError",
     "APIConnectionError",
 }
-_PASSING_TYPES = ("overloaded_error", "rate_limit_error", "api_error", "timeout_error", "server_error")
+_TRANSIENT_TYPES = ("overloaded_error", "rate_limit_error", "api_error", "timeout_error", "server_error")
 """An error in the middle of a stream has the status 200, or none."""
 
 
-def is_passing(error: Exception) -> bool:
+def is_transient(error: Exception) -> bool:
     """Whether it is a lost connection, a time-out, a rate limit or an overloaded server."""
-    if isinstance(said := getattr(error, "passing", None), bool):
+    if isinstance(said := getattr(error, "transient", None), bool):
         return said
     status = getattr(error, "status_code", None) or getattr(getattr(error, "response", None), "status_code", None)
     if (hint := _header(error, "x-should-retry")) in ("true", "false"):
         return hint == "true"
-    if status in (None, 200) and getattr(error, "type", None) in _PASSING_TYPES:
+    if status in (None, 200) and getattr(error, "type", None) in _TRANSIENT_TYPES:
         return True
     if status is not None:
-        return status in PASSING_STATUSES
+        return status in TRANSIENT_STATUSES
     kinds = {kind.__name__ for kind in type(error).__mro__}
-    return "SSLError" not in kinds and bool(kinds & _PASSING_KINDS)
+    return "SSLError" not in kinds and bool(kinds & _TRANSIENT_KINDS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,21 +44,22 @@ class Backoff:
     retries: int
     first_wait: float
 
-    def run(self, work: Callable[[], T], before_waiting: Callable[[float], None]) -> T:
+    def run(self, work: Callable[[], T], before_waiting: Callable[[float], None] = lambda seconds: None) -> T:
         for attempt in range(self.retries):
             try:
                 return work()
             except Exception as error:
-                if not is_passing(error):
+                if not is_transient(error):
                     raise
-                # Jitter, so that runs which failed together do not return together.
-                wait = _asked_wait(error) or self.first_wait * 2 ** min(attempt, 30) * random.uniform(0.75, 1)
+                if (wait := _asked_wait(error)) is None:
+                    # Jitter, so that runs which failed together do not return together.
+                    wait = self.first_wait * 2 ** min(attempt, 30) * random.uniform(0.75, 1)
                 before_waiting(wait := min(wait, _LONGEST_WAIT))
             time.sleep(wait)
         return work()
 
 
-def _asked_wait(error: Exception) -> int | None:
+def _asked_wait(error: Exception) -> float | None:
     asked = str(getattr(error, "retry_after", None) or _header(error, "Retry-After"))
     return int(asked) if asked.isdecimal() else None
 

@@ -295,7 +295,7 @@ class Memory:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _stale_notice(self, shown: str) -> str:
+    def stale_notice(self, shown: str) -> str:
         """For a window: which of the memories in its text have gone stale, unless that text says so already."""
         if not self._engine or not (ids := disclosure.shown_as_fresh(shown)):
             return ""

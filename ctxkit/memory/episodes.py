@@ -5,17 +5,25 @@ Tool results are never read: they may hold anyone's words, and an episode is tru
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
-from ctxkit.agent.chat import Chat
 from ctxkit.memory.drafts import cleaned, says_nothing
 from ctxkit.window import Window
-from ctxkit.window.conversation import Notes
-from ctxkit.window.messages import Message, blocks_of, calls_of, plain
+from ctxkit.window.conversation import Notes, transcript_of
+from ctxkit.window.formats import read_transcript
+from ctxkit.window.messages import Message
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.notices import gather, warn
 
-Model = Chat | Callable[[str], str]
+
+@runtime_checkable
+class ChatClient(Protocol):
+    """Such as the one behind `--url`. Its reply has `text` and `cut_short`."""
+
+    def reply(self, messages: Any, /, *, max_tokens: int) -> Any: ...
+
+
+Model = ChatClient | Callable[[str], str]
 
 _TASK, _OUTCOME, _ITEM, _TRANSCRIPT, _SUMMARY = 300, 800, 200, 16_000, 2000
 """The most characters of each."""
@@ -53,7 +61,7 @@ def distilled(conversation: Window | Sequence[Any], model: Model | None) -> str:
 
 def _asked(model: Model, prompt: str) -> str:
     try:
-        if isinstance(model, Chat):
+        if isinstance(model, ChatClient) and not callable(model):
             answer = model.reply([{"role": "user", "content": prompt}], max_tokens=1000)
             reply, failure = ("", "it ran out of tokens") if answer.cut_short else (answer.text, "it gave no text")
         else:
@@ -70,28 +78,18 @@ def _asked(model: Model, prompt: str) -> str:
 def _read(conversation: Window | Sequence[Any]) -> tuple[list[tuple[str, str]], list[str], Notes]:
     """Who said what, the paths that calls named, and the working state."""
     if isinstance(conversation, Window):
-        inner = conversation._conversation
-        given = [entry.message for entry in inner.evidence.entries if entry.kind in ("user", "assistant")]
-        notes = inner.progress.notes
+        messages, notes = transcript_of(conversation.state())
     elif isinstance(conversation, str | Mapping) or not isinstance(conversation, Sequence):
         raise UsageError("the conversation must be a Window, or a list of OpenAI's or Anthropic's messages.")
     else:
-        given = [{"role": "user", "content": each} if isinstance(each, str) else plain(each) for each in conversation]
-        notes = Notes()
-    try:
-        messages = [message for message in given if message["role"] in ("user", "assistant")]
-        said = [(message["role"], text) for message in messages if (text := _prose(message))]
-        return said, [path for message in messages for path in _paths(message)], notes
-    except (KeyError, TypeError, AttributeError) as error:
-        raise UsageError(f"a message is in neither OpenAI's format nor Anthropic's ({error!r}). Mend it.") from None
-
-
-def _prose(message: Message) -> str:
-    return "\n".join(block["text"] for block in blocks_of(message) if block["type"] == "text").strip()
+        messages, notes = list(read_transcript(conversation)), Notes()
+    spoken = [message for message in messages if message.role in ("user", "assistant")]
+    said = [(str(message.role), text) for message in spoken if (text := message.prose.strip())]
+    return said, [path for message in spoken for path in _paths(message)], notes
 
 
 def _paths(message: Message) -> Iterator[str]:
-    for call in calls_of(message):
+    for call in message.calls:
         try:
             arguments = json.loads(call.arguments)
         except (ValueError, RecursionError):

@@ -1,15 +1,24 @@
-"""Shrink the conversation. A call and its results stay or go together."""
+"""Shrink a prompt that no longer fits. A call and its results stay or go together."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ctxkit.window.counting import Meter
-from ctxkit.window.evidence import Entry, Evidence
-from ctxkit.window.messages import THINKING, blocks_of
+from ctxkit.window.history import (
+    History,
+    HistoryEntry,
+)
+from ctxkit.window.messages import Meter
+from ctxkit.window.prompt import (
+    PromptItem,
+    capped,
+    masked,
+    same_output,
+    sizes,
+    total,
+)
 from ctxkit.window.records import Cut
-from ctxkit.window.view import Shown, capped, masked, same_output, sizes, total
 
-Exchange = list[Shown]
+Exchange = list[PromptItem]
 """A user's message, or an assistant's with the results of its calls."""
 
 _HALF_LIFE = 20
@@ -19,7 +28,7 @@ _USER_WORTH = 0.2
 
 @dataclass(slots=True)
 class Compaction:
-    evidence: Evidence
+    history: History
     meter: Meter
     strategies: Collection[str]
     query: set[str]
@@ -28,44 +37,44 @@ class Compaction:
     exchanges: list[Exchange] = field(default_factory=list)
     cuts: list[Cut] = field(default_factory=list)
 
-    def start(self, view: Sequence[Shown], output_cap: int) -> None:
-        """Asides go. Of outputs that are the same, the last is shown. Reads of changed files are masked."""
-        items = [shown for shown in view if shown.kind != "aside"]
-        later: list[Entry] = []
-        for position, shown in reversed(list(enumerate(items))):
-            if shown.kind != "result" or shown.form == "masked":
+    def start(self, prompt: Sequence[PromptItem], output_cap: int) -> None:
+        """Drop the window's own messages. Mask reads of changed files, and all but the last of equal outputs."""
+        items = [item for item in prompt if item.kind != "aside"]
+        later: list[HistoryEntry] = []
+        for position, item in reversed(list(enumerate(items))):
+            if item.kind != "result" or item.form == "masked":
                 continue
-            entry = self._entry(shown)
-            if entry.number in self.evidence.stale:
-                items[position] = self._masked(shown, "its file has changed", "Left out: the file has since changed")
+            entry = self._entry(item)
+            if entry.number in self.history.stale:
+                items[position] = self._masked(item, "its file has changed", "Left out: the file has since changed")
             elif any(same_output(entry, other) for other in later):
-                items[position] = self._masked(shown, "shown again later")
-            elif shown.form == "repeat":
+                items[position] = self._masked(item, "shown again later")
+            elif item.form == "repeat":
                 items[position] = capped(entry, output_cap, self.meter)
                 later.append(entry)
-        for shown in items:
-            if shown.kind == "result":
-                self.exchanges[-1].append(shown)
+        for item in items:
+            if item.kind == "result":
+                self.exchanges[-1].append(item)
             else:
-                self.exchanges.append([shown])
+                self.exchanges.append([item])
 
     @property
-    def view(self) -> list[Shown]:
-        return [shown for exchange in self.exchanges for shown in exchange]
+    def prompt(self) -> list[PromptItem]:
+        return [item for exchange in self.exchanges for item in exchange]
 
     @property
-    def newest(self) -> list[Shown]:
+    def newest(self) -> list[PromptItem]:
         """The last exchange, unless it is the user's message."""
         return [] if self.exchanges[-1][0].entry == self.current else self.exchanges[-1]
 
     def shrink(self, granted: Mapping[str, int], caps: Mapping[str, int], most: int) -> None:
-        """To what history and output were `granted`. The newest exchange yields only to their `caps` and to `most`."""
+        """Cut history and output to what they were `granted`, and the newest exchange only for `caps` and `most`."""
         opener, newest, answered = self._opener(), self.newest, self._answered()
         free = [each for each in self.exchanges if each[0].entry != self.current and each is not newest]
         order = sorted(free, key=self._worth) if "evict" in self.strategies else free
         leaving = [each for each in order if each is not opener and each is not answered]
         aim = granted["history"] + granted["output"]
-        held = sizes(self.view)
+        held = sizes(self.prompt)
 
         def drop(exchange: Exchange, why: str) -> None:
             held.subtract(sizes(exchange))
@@ -76,10 +85,10 @@ class Compaction:
             while leaving and held["history"] > granted["history"]:
                 drop(leaving.pop(0), why)
             for exchange in [*leaving, *([opener] if opener else [])]:
-                for position, shown in enumerate(exchange):
-                    if shown.slice == "output" and (held.total() > aim or held["output"] > caps["output"]):
-                        exchange[position] = self._masked(shown, "masked as old output")
-                        held[shown.slice] -= shown.tokens
+                for position, item in enumerate(exchange):
+                    if item.slice == "output" and (held.total() > aim or held["output"] > caps["output"]):
+                        exchange[position] = self._masked(item, "masked as old output")
+                        held[item.slice] -= item.tokens
                         held[exchange[position].slice] += exchange[position].tokens
         while leaving and (held.total() > aim or any(held[name] > cap for name, cap in caps.items())):
             drop(leaving.pop(0), why)
@@ -88,7 +97,7 @@ class Compaction:
             answered = None
         for exchange in filter(None, (opener, newest)):
             self._squeeze(exchange, max(held.total() - most, held["output"] - caps["output"]))
-            held = sizes(self.view)
+            held = sizes(self.prompt)
         for exchange in filter(None, (answered, opener, newest)):
             if held.total() > most or any(held[name] > cap for name, cap in caps.items()):
                 drop(exchange, "too large for the window")
@@ -99,21 +108,21 @@ class Compaction:
         return next((e for e in self.exchanges if e[0].entry == self.current - 1 and e[0].kind == "assistant"), None)
 
     def _opener(self) -> Exchange | None:
-        """Anthropic wants the thinking that opened the turn in progress."""
+        """Providers want back the reasoning that opened the turn in progress."""
         after = [each for each in self.exchanges[:-1] if each[0].entry > self.current][:1]
-        return next((each for each in after if any(b["type"] in THINKING for b in blocks_of(each[0].message))), None)
+        return next((each for each in after if each[0].message.has_reasoning), None)
 
     def _worth(self, exchange: Exchange) -> float:
-        words = set().union(*(self.query & self.evidence.words(shown.entry) for shown in exchange))
-        match = sum(self.evidence.rarity(word) ** 2 for word in sorted(words))
-        recency: float = 0.5 ** ((len(self.evidence.entries) - exchange[0].entry) / _HALF_LIFE)
+        words = set().union(*(self.query & self.history.words(item.entry) for item in exchange))
+        match = sum(self.history.rarity(word) ** 2 for word in sorted(words))
+        recency: float = 0.5 ** ((len(self.history.entries) - exchange[0].entry) / _HALF_LIFE)
         return recency + match / (1 + match) + _USER_WORTH * (exchange[0].kind == "user")
 
     def _squeeze(self, exchange: Exchange, excess: int) -> None:
         """Small results stay whole, and the large ones share the rest evenly."""
         if excess <= 0:
             return
-        outputs = sorted((shown.tokens, at) for at, shown in enumerate(exchange) if shown.slice == "output")
+        outputs = sorted((item.tokens, at) for at, item in enumerate(exchange) if item.slice == "output")
         room = sum(tokens for tokens, _ in outputs) - excess
         for done, (tokens, position) in enumerate(outputs):
             if tokens > (fair := room // (len(outputs) - done)):
@@ -132,19 +141,19 @@ class Compaction:
             if exchange[-1].kind == following[0].kind == "assistant" and exchange[-1].entry + 1 != following[0].entry:
                 self._drop(exchange, "the message after it was cut")
 
-    def _masked(self, shown: Shown, why: str, said: str = "Left out") -> Shown:
-        entry = self._entry(shown)
+    def _masked(self, item: PromptItem, why: str, said: str = "Left out") -> PromptItem:
+        entry = self._entry(item)
         stub = masked(entry, self.meter, said)
-        if stub.tokens >= shown.tokens and shown.form != "repeat" and entry.number not in self.evidence.stale:
-            return shown
-        self.cuts.append(Cut("output", entry.label, why, max(shown.tokens - stub.tokens, 0), entry.handle))
+        if stub.tokens >= item.tokens and item.form != "repeat" and entry.number not in self.history.stale:
+            return item
+        self.cuts.append(Cut("output", entry.label, why, max(item.tokens - stub.tokens, 0), entry.handle))
         return stub
 
     def _drop(self, exchange: Exchange, why: str) -> None:
         self.exchanges = [each for each in self.exchanges if each is not exchange]
-        for shown in exchange:
-            entry = self._entry(shown)
-            self.cuts.append(Cut(shown.slice, entry.label, why, total([shown]), entry.handle))
+        for item in exchange:
+            entry = self._entry(item)
+            self.cuts.append(Cut(item.slice, entry.label, why, total([item]), entry.handle))
 
-    def _entry(self, shown: Shown) -> Entry:
-        return self.evidence.entries[shown.entry]
+    def _entry(self, item: PromptItem) -> HistoryEntry:
+        return self.history.entries[item.entry]

@@ -1,26 +1,38 @@
-"""All that a window remembers, and its stored form."""
+"""All that a window remembers: its history, its prompt and its working state, and their stored form."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
 
-from ctxkit.window.counting import Meter
-from ctxkit.window.evidence import Entry, Evidence, Excerpts
-from ctxkit.window.files import Files, path_in
-from ctxkit.window.messages import Call, Kind, Message, Style, answered, calls_of, plain, text_of
+from ctxkit.window.formats import format_named
+from ctxkit.window.history import (
+    Excerpts,
+    FileDigests,
+    History,
+    Kind,
+    path_in,
+)
+from ctxkit.window.messages import Message, Meter, Native, ToolCall, plain
+from ctxkit.window.prompt import (
+    ItemForm,
+    PromptItem,
+    capped,
+    repeated,
+    same_output,
+    whole,
+)
 from ctxkit.window.records import Cut
 from ctxkit.window.settings import DEFAULTS
-from ctxkit.window.view import Shown, capped, repeated, same_output, whole
 from ctxkit_indexers.errors import UsageError
-
-# The working state: what an agent must not forget.
 
 
 @dataclass(frozen=True, slots=True)
 class Notes:
+    """The working state: what an agent must not forget."""
+
     goal: str = ""
     plan: tuple[str, ...] = ()
     facts: tuple[str, ...] = ()
@@ -50,85 +62,99 @@ _LONGEST_LABEL = 80
 
 @dataclass(slots=True)
 class Progress:
-    """The small part of the state."""
+    """Where the conversation stands. The names of these fields are stored."""
 
     pins: list[str] = field(default_factory=list)
     notes: Notes = field(default_factory=Notes)
     paths: list[str] = field(default_factory=list)
     """Named by recent calls, newest last."""
-    waiting: list[Call] = field(default_factory=list)
+    waiting: list[ToolCall] = field(default_factory=list)
     current: int = -1
     """The entry of the user's current message."""
     cuts: list[Cut] = field(default_factory=list)
     """Made since the last build."""
     told: Notes = field(default_factory=Notes)
+    """The working state as the model last saw it."""
     sent: int = 0
-    """How much of the view the last request held."""
+    """How much of the prompt the last request held."""
     sent_head: str = ""
     sent_entries: int = 0
     growth: float = 0
     """Tokens added in a turn, as a moving mean."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Stored:
+class _StoredItem(msgspec.Struct):
+    """A `PromptItem`, with its message in the provider's format: empty if it is the same as in the log."""
+
+    slice: str
+    kind: Kind
+    message: Native
+    tokens: int
+    entry: int = -1
+    form: ItemForm = "whole"
+    name: str = ""
+    flagged: bool = False
+    files: dict[str, str] = {}
+
+
+class _Stored(msgspec.Struct):
     version: int
-    style: Style
+    style: str
     progress: Progress
-    log: list[tuple[Kind, Message, str, dict[str, str]]]
+    log: list[tuple[Kind, Native, str, dict[str, str]]]
     stale: list[int]
-    view: list[Shown]
+    prompt: list[_StoredItem] = msgspec.field(name="view")
 
 
 @dataclass(slots=True)
 class Conversation:
-    style: Style
     meter: Meter
-    files: Files
+    files: FileDigests
     output_cap: int
-    evidence: Evidence = field(default_factory=Evidence)
-    view: list[Shown] = field(default_factory=list)
+    history: History = field(default_factory=History)
+    prompt: list[PromptItem] = field(default_factory=list)
     progress: Progress = field(default_factory=Progress)
     excerpts: Excerpts = field(init=False)
 
     def __post_init__(self) -> None:
-        self.excerpts = Excerpts(self.evidence, self.files)
+        self.excerpts = Excerpts(self.history, self.files)
 
     def extend(self, messages: Sequence[Message]) -> None:
         """All of them, or none if one is out of turn."""
         self._check(messages)
         for message in messages:
-            if message["role"] in ("system", "developer"):
-                self.progress.pins.append(text_of(message))
-            elif (call_id := answered(message)) is not None:
-                self._add_result(message, call_id)
+            if message.role == "system":
+                self.progress.pins.append(message.text)
+            elif message.role == "result":
+                self._add_result(message)
             else:
-                entry = self._log(message["role"], message, message["role"], {})
-                self.view.append(whole(entry, self.meter))
-                self.progress.waiting = calls_of(message)
+                entry = self.history.add(message.role, message, message.role, {})
+                self.prompt.append(whole(entry, self.meter))
+                self.progress.waiting = list(message.calls)
                 if entry.kind == "user":
                     self.progress.current = entry.number
 
     def _check(self, messages: Sequence[Message]) -> None:
         waiting, new = [call.id for call in self.progress.waiting], list[str]()
         for message in messages:
-            if (call_id := answered(message)) is not None:
-                if call_id not in waiting:
+            if message.role == "result":
+                if (call_id := message.call_id) not in waiting:
                     raise UsageError(f"no call {call_id!r} is waiting for a result. Add the assistant's message first.")
                 waiting.remove(call_id)
-            elif message["role"] in ("user", "assistant"):
+            elif message.role != "system":
                 if waiting:
                     raise UsageError(f"the call {waiting[0]!r} has no result yet. Add that first, with add_result.")
-                waiting = [call.id for call in calls_of(message)]
+                waiting = [call.id for call in message.calls]
                 new += waiting
-        if self.style == "anthropic" and new:  # Servers in OpenAI's style often number each reply's calls from 0.
-            used = [answered(shown.message) for shown in self.view if shown.kind == "result"] + new
+        # Servers in OpenAI's style often number each reply's calls from 0.
+        if self.meter.format.needs_unique_call_ids and new:
+            used = [item.message.call_id for item in self.prompt if item.kind == "result"] + new
             if twice := next((call_id for call_id in new if used.count(call_id) > 1), None):
                 raise UsageError(f"the call id {twice!r} is used twice. Add each message once.")
 
-    def _add_result(self, message: Message, call_id: str) -> None:
+    def _add_result(self, message: Message) -> None:
         progress = self.progress
-        call = next(call for call in progress.waiting if call.id == call_id)
+        call = next(call for call in progress.waiting if call.id == message.call_id)
         progress.waiting.remove(call)
         named, reads = path_in(call)
         files = {}
@@ -137,60 +163,68 @@ class Conversation:
             if reads and (digest := self.files.digest(path)):
                 files[path] = digest
         label = " ".join(f"{call.name}({call.arguments[:_LONGEST_LABEL]})".split())
-        entry = self._log("result", message, label, files)
-        shown = capped(entry, self.output_cap, self.meter)
-        in_sight = (self.evidence.entries[each.entry] for each in self.view if each.slice == "output")
-        earlier = next((e for e in in_sight if same_output(entry, e) and e.number not in self.evidence.stale), None)
-        if earlier and (stub := repeated(entry, earlier, self.meter)).tokens * 2 < shown.tokens:
-            progress.cuts.append(Cut("output", label, "repeats an output", shown.tokens - stub.tokens, entry.handle))
-            shown = stub
-        elif shown.form != "whole":
-            kept = len(text_of(shown.message))  # The rest may be huge, so it is not counted.
-            lost = shown.tokens * max(len(entry.text) - kept, 0) // kept
+        entry = self.history.add("result", message, label, files)
+        item = capped(entry, self.output_cap, self.meter)
+        visible = (self.history.entries[each.entry] for each in self.prompt if each.slice == "output")
+        earlier = next((e for e in visible if same_output(entry, e) and e.number not in self.history.stale), None)
+        if earlier and (stub := repeated(entry, earlier, self.meter)).tokens * 2 < item.tokens:
+            progress.cuts.append(Cut("output", label, "repeats an output", item.tokens - stub.tokens, entry.handle))
+            item = stub
+        elif item.form != "whole":
+            kept = len(item.message.text)  # The rest may be huge, so it is not counted.
+            lost = item.tokens * max(len(entry.text) - kept, 0) // kept
             progress.cuts.append(Cut("output", label, "over the cap on one output", lost, entry.handle))
-        self.view.append(shown)
-
-    def _log(self, kind: Kind, message: Message, label: str, files: dict[str, str]) -> Entry:
-        entry = Entry(len(self.evidence.entries), kind, message, text_of(message), label, files)
-        self.evidence.entries.append(entry)
-        return entry
+        self.prompt.append(item)
 
     def stored(self) -> dict[str, Any]:
-        log = [(entry.kind, entry.message, entry.label, entry.files) for entry in self.evidence.entries]
-        view = [replace(each, message={}) if each.entry >= 0 and each.form == "whole" else each for each in self.view]
-        stored = _Stored(VERSION, self.style, self.progress, log, sorted(self.evidence.stale), view)
+        log = [(entry.kind, entry.message.native, entry.label, entry.files) for entry in self.history.entries]
+        items = []
+        for each in self.prompt:
+            native = {} if each.entry >= 0 and each.form == "whole" else each.message.native
+            fields: dict[str, Any] = {name: getattr(each, name) for name in _StoredItem.__struct_fields__}
+            items.append(_StoredItem(**dict(fields, message=native)))
+        stored = _Stored(VERSION, self.meter.format.name, self.progress, log, sorted(self.history.stale), items)
         state: dict[str, Any] = plain(msgspec.to_builtins(stored))
         return state
 
     def restored(self, state: Mapping[str, Any]) -> "Conversation":
         if not isinstance(state, Mapping) or state.get("version") != VERSION:
             raise UsageError(f"this is not a window's state of version {VERSION}. Give what Window.state() returned.")
-        fresh = Conversation(self.style, self.meter, self.files, self.output_cap)
+        fresh = Conversation(self.meter, self.files, self.output_cap)
         try:
             stored = msgspec.convert(plain(state), _Stored)
-            for logged in stored.log:
-                fresh._log(*logged)
-            for shown in stored.view:  # Counted again, since the tokenizer may be another.
-                message = shown.message or fresh.evidence.entries[shown.entry].message
-                text_of(message), answered(message)
-                fresh.view.append(replace(shown, message=message, tokens=self.meter.message(message)))
+            written_in = format_named(stored.style)
+            for kind, native, label, files in stored.log:
+                fresh.history.add(kind, written_in.read(native), label, files)
+            for each in stored.prompt:  # Counted again, since the tokenizer may be another.
+                message = written_in.read(each.message) if each.message else fresh.history.entries[each.entry].message
+                fields: dict[str, Any] = msgspec.structs.asdict(each)
+                fields.update(message=message, tokens=self.meter.message(message))
+                fresh.prompt.append(PromptItem(**fields))
             _check_agreement(stored)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError, UsageError) as error:
             raise UsageError(f"the window's state is damaged ({error}). Restore an earlier one.") from None
-        if stored.style != self.style:
+        if written_in is not self.meter.format:
             raise UsageError(f'the state holds {stored.style} messages. Make the window with style="{stored.style}".')
-        fresh.progress, fresh.evidence.stale = stored.progress, set(stored.stale)
+        fresh.progress, fresh.history.stale = stored.progress, set(stored.stale)
         return fresh
+
+
+def transcript_of(state: Mapping[str, Any]) -> tuple[list[Message], Notes]:
+    """The messages and the working state in what `Window.state` returned."""
+    stored = msgspec.convert(state, _Stored)
+    format = format_named(stored.style)
+    return [format.read(native) for _, native, _, _ in stored.log], stored.progress.notes
 
 
 def _check_agreement(stored: _Stored) -> None:
     """Types cannot say that one part points into another."""
     progress, entries = stored.progress, range(len(stored.log))
-    for shown in stored.view:
-        kind = stored.log[shown.entry][0] if shown.entry in entries else "aside" if shown.entry == -1 else None
-        if shown.slice not in DEFAULTS or shown.kind != kind or (shown.slice == "output" and kind != "result"):
+    for item in stored.prompt:
+        kind = stored.log[item.entry][0] if item.entry in entries else "aside" if item.entry == -1 else None
+        if item.slice not in DEFAULTS or item.kind != kind or (item.slice == "output" and kind != "result"):
             raise ValueError("its view does not match its log")
-    if progress.current != -1 and not any(shown.entry == progress.current for shown in stored.view):
+    if progress.current != -1 and not any(item.entry == progress.current for item in stored.prompt):
         raise ValueError("its view lacks the user's message")
     if not 0 <= progress.sent_entries <= len(entries) or not math.isfinite(progress.growth):
         raise ValueError("its counts do not match its log")

@@ -1,31 +1,175 @@
-"""Read the providers' messages. Each tool result becomes a message of its own, so that it can be cut alone."""
+"""Neutral messages, and the interface of the adapters that translate them to and from a provider's format."""
 
 import json
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ctxkit.window.resending import anthropic_block, openai_message
+from ctxkit.window.records import Request
 from ctxkit_indexers.errors import UsageError
 
-Style = Literal["openai", "anthropic"]
-Kind = Literal["user", "assistant", "result", "aside"]
-"""An aside is a user message that the window wrote."""
-Message = dict[str, Any]
+Native = dict[str, Any]
+"""JSON in a provider's own format. Only that format's adapter looks inside."""
+Role = Literal["system", "user", "assistant", "result"]
+Count = Callable[[str], int]
 
-THINKING = ("thinking", "redacted_thinking")
-MEDIA = ("image", "image_url", "document", "file", "input_audio")
-_ROLES = ("system", "developer", "user", "assistant", "tool")
-_MARKS = ("cache_control", "prompt_cache_breakpoint")
-_FOREIGN = {"openai": ("tool_use", "tool_result", "image"), "anthropic": ("image_url", "input_audio")}
+_BASE64_PER_TOKEN = 16
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class ToolCall:
     id: str
     name: str
     arguments: str
     """As JSON, unless the model wrote something else."""
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """A piece of a message's content. A "document" is an attachment given as text, and a "file" any other."""
+
+    kind: Literal["text", "reasoning", "image", "document", "file", "other"]
+    text: str
+    """What is counted. For an attachment, a placeholder such as `[image]`."""
+    attachment: Native | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """The smallest piece of a conversation that can be cut alone: one turn of a speaker, or one tool's result."""
+
+    native: Native
+    """What is stored and sent back, so that signatures and unknown fields survive. It may wrap several items."""
+    role: Role
+    parts: tuple[Part, ...] = field(default=(), compare=False)
+    calls: tuple[ToolCall, ...] = field(default=(), compare=False)
+    call_id: str = field(default="", compare=False)
+    """The call that a result answers."""
+    extras: tuple[str, ...] = field(default=(), compare=False)
+    """Further fields that the model is sent, such as a speaker's name."""
+
+    @property
+    def text(self) -> str:
+        """All that can be searched and read back: everything but the reasoning."""
+        texts = [part.text for part in self.parts if part.kind != "reasoning"]
+        return "\n".join([*texts, *(f"{call.name}({call.arguments})" for call in self.calls)])
+
+    @property
+    def prose(self) -> str:
+        return "\n".join(part.text for part in self.parts if part.kind == "text")
+
+    @property
+    def attachments(self) -> list[Part]:
+        return [part for part in self.parts if part.attachment is not None]
+
+    @property
+    def has_reasoning(self) -> bool:
+        return any(part.kind == "reasoning" for part in self.parts)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSchema:
+    name: str
+    parameters: Any
+    """The JSON Schema of its arguments."""
+    definition: Mapping[str, Any]
+    """All that the model is told of it. A checkpoint keeps the digest, to notice a change."""
+
+
+class MessageFormat(ABC):
+    """The adapter of one API. A method may raise `KeyError`, `TypeError` or `AttributeError` for malformed input."""
+
+    name: str
+    """The `style` that users give, and that a stored window records."""
+
+    # The tokens that the provider adds: to open the reply, around a message and a call, and to explain tool use.
+    reply_tokens = 3
+    message_tokens = 4
+    call_tokens = 8
+    tool_prompt_tokens = 0
+
+    tokenizer_margin = 0.0
+    """The share to add to counts made with the default tokenizer, if the provider's own is another."""
+    shortest_cached_prefix = 1024
+    needs_unique_call_ids = False
+    moved_reasoning_warning = ""
+    """What to tell the user when a request changes what precedes a piece of reasoning."""
+
+    @abstractmethod
+    def accept(self, items: Sequence[Any]) -> list[Message]:
+        """The items of one `Window.add`, checked and made fit to be sent back. They may be split or grouped."""
+
+    @abstractmethod
+    def recognises(self, item: Native) -> bool:
+        """Whether an item of a transcript whose format is unknown could be in this one."""
+
+    @abstractmethod
+    def read(self, native: Native) -> Message:
+        """The neutral form of a `Message.native`, or of an item that this format recognises."""
+
+    @abstractmethod
+    def text_message(self, role: Literal["system", "user"], text: str) -> Native: ...
+
+    @abstractmethod
+    def result(self, call_id: str, output: Any, error: bool) -> Native:
+        """An item for `accept`, from a tool's output."""
+
+    @abstractmethod
+    def with_output(self, result: Message, text: str, attachments: Sequence[Native]) -> Native:
+        """The same result with other content."""
+
+    @abstractmethod
+    def render(self, system: str, tools: Sequence[Native], messages: Sequence[Message], shared: int) -> Request:
+        """The request with its cache marks, all copied. The first `shared` messages were in the request before."""
+
+    @abstractmethod
+    def write_tool(self, name: str, description: str, parameters: Mapping[str, Any]) -> Native: ...
+
+    @abstractmethod
+    def read_tool(self, schema: Mapping[str, Any]) -> ToolSchema | None:
+        """None if the schema is not a named tool of this format."""
+
+    def accept_tool(self, schema: Native) -> Native:
+        """A user's schema, checked and made fit to be sent."""
+        return schema
+
+    @abstractmethod
+    def usage(self, response: Native) -> dict[str, int] | None:
+        """Tokens by price: "input", "output", "cached" and "cache_write". None for another format's response."""
+
+
+@dataclass(frozen=True, slots=True)
+class Meter:
+    """Counts tokens, with the framing that a format puts around the content."""
+
+    format: MessageFormat
+    count: Count
+    image_tokens: int
+
+    def message(self, message: Message) -> int:
+        format, count = self.format, self.count
+        tokens = format.message_tokens + sum(map(self._part, message.parts))
+        tokens += sum(format.call_tokens + count(c.id) + count(c.name) + count(c.arguments) for c in message.calls)
+        if message.call_id:
+            tokens += count(message.call_id)
+        return tokens + sum(1 + count(extra) for extra in message.extras)
+
+    def system(self, text: str) -> int:
+        return self.format.reply_tokens + self.message(self.format.read(self.format.text_message("system", text)))
+
+    def tools(self, tools: Sequence[Native]) -> int:
+        return self.format.tool_prompt_tokens + self.count(json.dumps(tools, ensure_ascii=False)) if tools else 0
+
+    def _part(self, part: Part) -> int:
+        match part.kind:
+            case "image":
+                return self.image_tokens
+            case "file":
+                return max(self.image_tokens, len(json.dumps(part.attachment)) // _BASE64_PER_TOKEN)
+            case "document":
+                return self.count(json.dumps(part.attachment, ensure_ascii=False))
+        return self.count(part.text)
 
 
 def plain(value: Any) -> Any:
@@ -39,125 +183,3 @@ def plain(value: Any) -> Any:
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", exclude_none=True, by_alias=True, warnings=False)
     raise UsageError(f"a message cannot hold a {type(value).__name__}. Give dicts, lists, text or the SDK's objects.")
-
-
-def unmarked(block: Message) -> Message:
-    """Without the caller's cache breakpoints, which would add up to more than a request may have."""
-    kept = {key: value for key, value in block.items() if key not in _MARKS}
-    if isinstance(kept.get("content"), list):
-        kept["content"] = [unmarked(inner) if isinstance(inner, dict) else inner for inner in kept["content"]]
-    return kept
-
-
-def split(given: Any, style: Style) -> list[Message]:
-    message = {"role": "user", "content": given} if isinstance(given, str) else plain(given)
-    if not isinstance(message, dict) or message.get("role") not in _ROLES:
-        raise UsageError(f"a message is text, or has a role out of {', '.join(_ROLES)}. Got {str(given)[:80]!r}.")
-    try:
-        parts = _split(unmarked(message), style)
-        for part in parts:  # Whatever is missing fails now, and not in some later build.
-            text_of(part), answered(part)
-    except (KeyError, TypeError, AttributeError) as error:
-        raise UsageError(f"this {message['role']} message is not in {style}'s format ({error!r}). Mend it.") from None
-    if not parts and message["role"] == "user":
-        raise UsageError("a user's message cannot be empty. Give it some text.")
-    return parts
-
-
-def _split(message: Message, style: Style) -> list[Message]:
-    role, blocks = message["role"], blocks_of(message)
-    if any(block["type"] in _FOREIGN[style] for block in blocks) or (
-        style == "anthropic" and (role == "tool" or message.get("tool_calls"))
-    ):
-        raise UsageError(f"this message is in another provider's format than {style}'s. Check the window's style.")
-    blocks = list(filter(_says_something, blocks))
-    if style == "anthropic":
-        results = [[_anthropic_result(block)] for block in blocks if block["type"] == "tool_result"]
-        rest = [anthropic_block(block) for block in blocks if block["type"] != "tool_result"]
-        return [{"role": role, "content": content} for content in [*results, rest] if content]
-    if role == "tool":
-        _check_is_text(blocks, "OpenAI takes only text in a tool's result")
-        return [{**message, "content": message.get("content") or ""}]
-    message = openai_message(message)
-    return [message] if blocks or any(message.get(key) for key in ("tool_calls", "refusal", "audio")) else []
-
-
-def _says_something(block: Message) -> bool:
-    """Anthropic refuses a blank text block."""
-    return block["type"] != "text" or bool(block["text"].strip())
-
-
-def _anthropic_result(result: Message) -> Message:
-    blocks = list(filter(_says_something, blocks_of(result)))
-    if result.get("is_error"):
-        _check_is_text(blocks, "Anthropic takes only text in a failed result")
-        if not blocks:  # It refuses an empty one too.
-            return {**result, "content": "[The tool failed, with no message.]"}
-    return {**result, "content": blocks} if isinstance(result.get("content"), list) else result
-
-
-def _check_is_text(blocks: list[Message], rule: str) -> None:
-    if other := next((block["type"] for block in blocks if block["type"] != "text"), None):
-        raise UsageError(f"{rule}. Add the {other} block after the results, in a user's message.")
-
-
-def blocks_of(holder: Message) -> list[Message]:
-    content = holder.get("content") or []
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
-
-
-def leaves(message: Message) -> Iterator[Message]:
-    for block in blocks_of(message):
-        yield from blocks_of(block) if block["type"] == "tool_result" else [block]
-
-
-def answered(message: Message) -> str | None:
-    """The id of the call, if this is a result."""
-    if message["role"] == "tool":
-        return str(message["tool_call_id"])
-    return next((block["tool_use_id"] for block in blocks_of(message) if block["type"] == "tool_result"), None)
-
-
-def calls_of(message: Message) -> list[Call]:
-    calls = [
-        Call(block["id"], block["name"], json.dumps(block["input"], ensure_ascii=False))
-        for block in blocks_of(message)
-        if block["type"] == "tool_use"
-    ]
-    for call in message.get("tool_calls") or ():
-        tool = call.get("function") or call["custom"]
-        calls.append(Call(call["id"], tool["name"], "" + tool.get("arguments", tool.get("input", ""))))
-    return calls
-
-
-def text_of(message: Message) -> str:
-    """What can be searched and read back."""
-    texts = []
-    for block in leaves(message):
-        if block["type"] == "text":
-            texts.append(block["text"])
-        elif block["type"] in MEDIA:
-            texts.append(f"[{block['type']}]")
-        elif block["type"] not in (*THINKING, "tool_use"):
-            texts.append(json.dumps(block, ensure_ascii=False))
-    return "\n".join([*texts, *(f"{call.name}({call.arguments})" for call in calls_of(message))])
-
-
-def media_of(message: Message) -> list[Message]:
-    return [block for block in leaves(message) if block["type"] in MEDIA]
-
-
-def result(call_id: str, output: Any, error: bool, style: Style) -> Message:
-    if style == "openai":
-        return {"role": "tool", "tool_call_id": call_id, "content": output}
-    block = {"type": "tool_result", "tool_use_id": call_id, "content": output}
-    return {"role": "user", "content": [{**block, "is_error": True} if error else block]}
-
-
-def with_output(message: Message, text: str, *, keep_media: bool = False) -> Message:
-    """The same result, saying something else."""
-    media = media_of(message) if keep_media else []
-    content = [{"type": "text", "text": text}, *media] if media else text
-    if message["role"] == "tool":
-        return {**message, "content": content}
-    return {**message, "content": [{**message["content"][0], "content": content}]}

@@ -1,4 +1,4 @@
-"""A window's arguments, checked."""
+"""Check a window's arguments, and share its room among the slices."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,15 +6,12 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from ctxkit.arguments import one_of
-from ctxkit.window.messages import Message, Style, plain, unmarked
+from ctxkit.window.messages import MessageFormat, Native, plain
 from ctxkit_indexers.errors import UsageError
 
 STRATEGIES = ("mask", "evict", "truncate", "summarise", "retrieve")
-UNKNOWN_TOKENIZER_MARGIN = 0.35
-_RECALL = {
-    "name": "recall_cut",
-    "description": "Read what was cut from this conversation, by its handle. The handle `index` lists all handles.",
-}
+_RECALL = "recall_cut"
+_RECALL_DESCRIPTION = "Read what was cut from this conversation, by its handle. The handle `index` lists all handles."
 _RECALL_SCHEMA = {
     "type": "object",
     "properties": {"handle": {"type": "string"}, "start": {"type": "integer", "description": "Character offset"}},
@@ -36,34 +33,28 @@ def strategies(names: Sequence[str] | None) -> frozenset[str]:
     return frozenset(chosen)
 
 
-def tool_list(tools: Sequence[Mapping[str, Any]], style: Style, recall: bool) -> list[Message]:
+def tool_list(tools: Sequence[Mapping[str, Any]], format: MessageFormat, recall: bool) -> list[Native]:
     listed = plain(tools) if isinstance(tools, list | tuple) else None
     if listed is None or not all(isinstance(tool, dict) for tool in listed):
-        raise UsageError(f'tools must be a list of schemas, such as Tools(repo).schemas("{style}").')
-    if any(("name" in tool) == (style == "openai") for tool in listed if "mcp_server_name" not in tool):
-        raise UsageError(f"a tool's schema is not in {style}'s format. Check the window's style.")
-    listed = [unmarked(tool) for tool in listed]
+        raise UsageError(f'tools must be a list of schemas, such as Tools(repo).schemas("{format.name}").')
+    listed = [format.accept_tool(tool) for tool in listed]
     if not (recall and listed):
         return listed
-    if any(tool.get("function", tool).get("name") == _RECALL["name"] for tool in listed):
+    if any(tool and tool.name == _RECALL for tool in map(format.read_tool, listed)):
         raise UsageError("a tool is already called recall_cut. Rename it, or pass recall_cut=False.")
-    if style == "openai":
-        return [*listed, {"type": "function", "function": {**_RECALL, "parameters": _RECALL_SCHEMA}}]
-    return [*listed, {**_RECALL, "input_schema": _RECALL_SCHEMA}]
-
-
-# Share room among the slices.
+    return [*listed, format.write_tool(_RECALL, _RECALL_DESCRIPTION, _RECALL_SCHEMA)]
 
 
 @dataclass(frozen=True, slots=True)
 class Slice:
-    """Sizes are tokens if whole numbers, and shares of the room if floats."""
+    """One kind of content in a request. Sizes are tokens if whole numbers, and shares of the room if floats."""
 
     priority: float
     floor: float = 0
+    """Its guaranteed minimum at a compaction, if it has that much to show."""
     cap: float = 1.0
     each: float = 1.0
-    """The most that one addition brings, in a slice that fills itself."""
+    """The most that one addition brings, in a slice that the window fills by itself."""
 
 
 DEFAULTS = {
@@ -110,7 +101,7 @@ def settled(changes: Mapping[str, Mapping[str, float]], room: int, margin: float
 
 
 def share(slices: Mapping[str, Slice], wanted: Mapping[str, int], aim: int, most: int) -> dict[str, int]:
-    """Floors first, out of `most`. Then what is left of `aim`, by priority. No slice gets more than it wants."""
+    """Give each slice its floor out of `most`, then what is left of `aim` by priority, but no more than it wants."""
     order = sorted(wanted, key=lambda name: -slices[name].priority)
     granted = dict.fromkeys(order, 0)
     for bound, room in (("floor", most), ("cap", aim)):

@@ -1,4 +1,4 @@
-"""The object that builds each request."""
+"""`Window`: keeps a conversation, and builds each request within the model's limit."""
 
 import contextlib
 import hashlib
@@ -10,24 +10,33 @@ from typing import Any
 
 from ctxkit.arguments import PathName, amount, price_list, whole_number
 from ctxkit.window import settings
+from ctxkit.window.builder import (
+    CodeSource,
+    GuidanceSource,
+    MemorySource,
+    PromptBuilder,
+    WindowPolicy,
+    forget_code,
+    least_room,
+)
 from ctxkit.window.conversation import Conversation, Notes
-from ctxkit.window.counting import PRIMING, Meter, opening
-from ctxkit.window.files import Files
-from ctxkit.window.messages import THINKING, Style, blocks_of, media_of, plain, result, split
+from ctxkit.window.formats import format_named
+from ctxkit.window.history import (
+    FileDigests,
+)
+from ctxkit.window.messages import Meter, plain
+from ctxkit.window.prompt import (
+    DATA_RULE,
+    PromptItem,
+    opening,
+    sizes,
+    total,
+)
 from ctxkit.window.records import Cut, Report, Request
-from ctxkit.window.rendering import render
 from ctxkit.window.settings import DEFAULTS, settled
-from ctxkit.window.turn import Policy, Turn, forget_code, least_room
-from ctxkit.window.view import DATA_RULE, Shown, sizes, total
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.models.tokenizers import Tokenizer, load_tokenizer
 
-_LEAST_CACHED = 1024
-"""Neither provider caches a shorter prefix."""
-_THINKING_MOVED = (
-    "what precedes some thinking blocks has changed. If the model checks that, set "
-    'thinking.block_binding.prefix_mismatch_behavior to "drop_block".'
-)
 _GROWTH_MEMORY = 20
 """In turns."""
 
@@ -39,7 +48,7 @@ class Window:
         self,
         limit: int,
         *,
-        style: Style = "openai",
+        style: str = "openai",
         rules: str | Sequence[str] = (),
         tools: Sequence[Mapping[str, Any]] = (),
         reserve: int | None = None,
@@ -47,9 +56,9 @@ class Window:
         slices: Mapping[str, Mapping[str, float]] | None = None,
         output_cap: int = 4000,
         recall_cut: bool = True,
-        repo: Any = None,
-        memory: Any = None,
-        guidance: Any = None,
+        repo: CodeSource | None = None,
+        memory: MemorySource | None = None,
+        guidance: GuidanceSource | None = None,
         root: PathName | None = None,
         summariser: Callable[[str, int], str] | None = None,
         tokenizer: str | Tokenizer | Callable[[str], int] | None = None,
@@ -62,25 +71,24 @@ class Window:
         `overflow` is any of "mask", "evict", "truncate", "summarise" and "retrieve"; by default all. Unless
         `recall_cut=False`, a tool of that name joins `tools`: pass its calls to the method.
         """
-        if style not in ("openai", "anthropic"):
-            raise UsageError(f'there is no style {style!r}. Use "openai" or "anthropic".')
+        self._format = format = format_named(style)
         self._limit = limit = whole_number(limit, "limit", 1)
         self._reserve = min(4096, limit // 8) if reserve is None else whole_number(reserve, "reserve", 0)
         if self._reserve >= limit:
             raise UsageError(f"a reserve of {reserve} leaves nothing of a limit of {limit}. Lower it.")
         if margin is None:
-            margin = settings.UNKNOWN_TOKENIZER_MARGIN if style == "anthropic" and tokenizer is None else 0
+            margin = (tokenizer is None and format.tokenizer_margin) or 0
         self._margin = amount(margin, "margin")
         self._room = int((limit - self._reserve) / (1 + margin))
         self._rules = settings.texts(rules, "rules")
         self._prices = None if prices is None else price_list(prices, ["input"])
-        self._tools = settings.tool_list(tools, style, recall_cut)
+        self._tools = settings.tool_list(tools, format, recall_cut)
         counter, self._warnings = load_tokenizer(tokenizer or "o200k_base")
-        self._is_guess = bool(margin or self._warnings or (style == "anthropic" and tokenizer is None))
-        meter = Meter(counter.count, whole_number(image_tokens, "image_tokens", 0))
-        self._tool_tokens, self._system = meter.tools(self._tools, style), ("", 0)
+        self._is_guess = bool(margin or self._warnings or (format.tokenizer_margin and tokenizer is None))
+        meter = Meter(format, counter.count, whole_number(image_tokens, "image_tokens", 0))
+        self._tool_tokens, self._system = meter.tools(self._tools), ("", 0)
         self._tool_text = json.dumps(self._tools)
-        self._policy = Policy(
+        self._policy = WindowPolicy(
             settled(slices or {}, self._room, margin),
             settings.strategies(overflow),
             tokenizer or "o200k_base",
@@ -89,9 +97,9 @@ class Window:
             guidance,
             summariser,
         )
-        files = Files(Path(root or getattr(repo, "root", None) or getattr(guidance, "root", ".")))
+        files = FileDigests(Path(root or getattr(repo, "root", None) or getattr(guidance, "root", ".")))
         cap = int(whole_number(output_cap, "output_cap", 100) / (1 + margin))
-        self._conversation = Conversation(style, meter, files, cap)
+        self._conversation = Conversation(meter, files, cap)
 
     @property
     def tools(self) -> list[dict[str, Any]]:
@@ -102,11 +110,12 @@ class Window:
     def add(self, *messages: Any) -> None:
         """Messages in the provider's format, or its SDK's objects. Text is a user's message. System text is pinned."""
         given = [each for message in messages for each in (message if isinstance(message, list) else [message])]
-        self._conversation.extend([part for message in given for part in split(message, self._conversation.style)])
+        items = [self._format.text_message("user", each) if isinstance(each, str) else each for each in given]
+        self._conversation.extend(self._format.accept(items))
 
     def add_result(self, call_id: str, output: str | Sequence[Mapping[str, Any]], *, error: bool = False) -> None:
         """A tool's output, as text or content blocks."""
-        self.add(result(call_id, output, error, self._conversation.style))
+        self.add(self._format.result(call_id, output, error))
 
     def pin(self, rule: str) -> None:
         """Add a rule that every later request holds."""
@@ -140,22 +149,22 @@ class Window:
             raise UsageError(f"the call {progress.waiting[0].id!r} has no result yet. Add that first, with add_result.")
         system, standing, fixed = self._head()
         self._check_pins(fixed)
-        turn = Turn(conversation, self._policy, self._room - sum(fixed.values()), standing)
-        view = turn.view()
+        builder = PromptBuilder(conversation, self._policy, self._room - sum(fixed.values()), standing)
+        prompt = builder.build()
 
         head = hashlib.sha256(f"{self._tool_text}{system}".encode(errors="surrogatepass")).hexdigest()[:16]
-        shared = _shared(conversation.view[: progress.sent], view) if head == progress.sent_head else 0
-        cached = sum(fixed.values()) + total(view[:shared]) if head == progress.sent_head else 0
-        request = render(conversation.style, system, self._tools, [shown.message for shown in view], shared)
-        request.report = self._report(turn, view, fixed, cached)
+        shared = _shared(conversation.prompt[: progress.sent], prompt) if head == progress.sent_head else 0
+        cached = sum(fixed.values()) + total(prompt[:shared]) if head == progress.sent_head else 0
+        request = self._format.render(system, self._tools, [item.message for item in prompt], shared)
+        request.report = self._report(builder, prompt, fixed, cached)
 
-        entries = len(conversation.evidence.entries)
+        entries = len(conversation.history.entries)
         if progress.sent_entries and entries > progress.sent_entries:
-            progress.growth += (turn.grown - progress.growth) / min(entries / 2, _GROWTH_MEMORY)
-        if any(shown.form == "clipped" for shown in conversation.view[progress.sent :]):
+            progress.growth += (builder.grown - progress.growth) / min(entries / 2, _GROWTH_MEMORY)
+        if any(item.form == "clipped" for item in conversation.prompt[progress.sent :]):
             forget_code(self._policy.repo)
-        conversation.view, progress.told, progress.cuts = view, progress.notes, []
-        progress.sent, progress.sent_head, progress.sent_entries = len(view), head, entries
+        conversation.prompt, progress.told, progress.cuts = prompt, progress.notes, []
+        progress.sent, progress.sent_head, progress.sent_entries = len(prompt), head, entries
         return request
 
     def recall_cut(self, handle: str | Mapping[str, Any], start: int = 0) -> str:
@@ -168,18 +177,18 @@ class Window:
         if isinstance(handle, Mapping):
             handle, start = handle.get("handle", ""), handle.get("start") or 0
         conversation = self._conversation
-        entries, count = conversation.evidence.entries, conversation.meter.count
+        entries, count = conversation.history.entries, conversation.meter.count
         entry = next((entry for entry in entries if entry.handle == handle), None)
         if entry:
             text = entry.text
         elif handle in ("index", "state"):
-            text = conversation.evidence.listing() if handle == "index" else conversation.progress.notes.since(Notes())
+            text = conversation.history.listing() if handle == "index" else conversation.progress.notes.since(Notes())
         else:
             return f"error: there is no handle {str(handle)[:40]!r}. The handle `index` lists them."
         if not isinstance(start, int) or not 0 <= start <= len(text):
             return f"error: start must be a whole number from 0 to {len(text)}."
         stale = (
-            "[The file has changed since this read.]\n" if entry and entry.number in conversation.evidence.stale else ""
+            "[The file has changed since this read.]\n" if entry and entry.number in conversation.history.stale else ""
         )
         more = f'\n[More: recall_cut(handle="{handle}", start={{}})]'
         room = min(conversation.output_cap, self._room // 3) - count(stale + more.format(len(text))) - 4
@@ -205,7 +214,7 @@ class Window:
         parts += [DATA_RULE, skills and f"Skills, whose instructions are given when they apply:\n{skills}"]
         system = "\n\n".join(dict.fromkeys(filter(None, parts)))
         if system != self._system[0]:
-            self._system = system, PRIMING + self._conversation.meter.message({"role": "system", "content": system})
+            self._system = system, self._conversation.meter.system(system)
         return system, [name for name, _ in standing], {"rules": self._system[1], "tools": self._tool_tokens}
 
     def _check_pins(self, fixed: Mapping[str, int]) -> None:
@@ -223,39 +232,41 @@ class Window:
     def _padded(self, tokens: int) -> int:
         return math.ceil(round(tokens * (1 + self._margin), 6))
 
-    def _report(self, turn: Turn, view: Sequence[Shown], fixed: Mapping[str, int], cached: int) -> Report:
-        head_changed = not cached
-        slices = dict.fromkeys(DEFAULTS, 0) | dict(fixed) | sizes(view)
-        tokens, cached = self._padded(sum(slices.values())), self._padded(cached) if cached >= _LEAST_CACHED else 0
+    def _report(
+        self, builder: PromptBuilder, prompt: Sequence[PromptItem], fixed: Mapping[str, int], cached: int
+    ) -> Report:
+        head_changed, least_cached = not cached, self._format.shortest_cached_prefix
+        slices = dict.fromkeys(DEFAULTS, 0) | dict(fixed) | sizes(prompt)
+        tokens, cached = self._padded(sum(slices.values())), self._padded(cached) if cached >= least_cached else 0
         if self._margin:
             slices["margin"] = tokens - sum(slices.values())
         cost = None
         if prices := self._prices:
-            fresh = prices["cache_write" if tokens >= _LEAST_CACHED else "input"]
+            fresh = prices["cache_write" if tokens >= least_cached else "input"]
             cost = (cached * prices["cached"] + (tokens - cached) * fresh) / 1e6
-        media = {block["type"] for shown in view for block in media_of(shown.message)}
-        warnings = [*self._warnings, *getattr(self._policy.guidance, "warnings", ()), *turn.supplies.warnings]
-        if media - {"image", "image_url"}:
+        media = {part.kind for item in prompt for part in item.message.attachments}
+        warnings = [*self._warnings, *getattr(self._policy.guidance, "warnings", ()), *builder.additions.warnings]
+        if media - {"image"}:
             warnings.append("the tokens of documents and audio are guessed from their size. Allow a margin for them.")
-        rewritten = turn.compacted or (head_changed and self._conversation.progress.sent)
-        if rewritten and any(block["type"] in THINKING for shown in view for block in blocks_of(shown.message)):
-            warnings.append(_THINKING_MOVED)
-        cuts: tuple[Cut, ...] = (*self._conversation.progress.cuts, *turn.supplies.cuts)
+        rewritten = builder.compacted or (head_changed and self._conversation.progress.sent)
+        if rewritten and any(item.message.has_reasoning for item in prompt):
+            warnings.append(self._format.moved_reasoning_warning)
+        cuts: tuple[Cut, ...] = (*self._conversation.progress.cuts, *builder.additions.cuts)
         return Report(
             tokens,
             self._limit,
             self._reserve,
             slices,
             cuts,
-            turn.compacted,
+            builder.compacted,
             cached,
             cost,
             self._is_guess or bool(media),
             self._margin,
-            tuple(dict.fromkeys(warnings)),
+            tuple(dict.fromkeys(filter(None, warnings))),
         )
 
 
-def _shared(before: Sequence[Shown], now: Sequence[Shown]) -> int:
+def _shared(before: Sequence[PromptItem], now: Sequence[PromptItem]) -> int:
     same = (old.message == new.message for old, new in zip(before, now, strict=False))
     return next((position for position, equal in enumerate(same) if not equal), min(len(before), len(now)))

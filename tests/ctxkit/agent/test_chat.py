@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from ctxkit.agent import chat
-from ctxkit.agent.chat import KEY_VARIABLE, Chat, ChatError, ContextOverflow, Reply
+from ctxkit.agent import retries
+from ctxkit.agent.chat import KEY_VARIABLE, Chat, ChatError, ChatReply, ContextOverflow
 from ctxkit_indexers.errors import UsageError
 from fake_chat import HANG_UP, SILENCE, completion, refusal, serve_chat
 
@@ -11,7 +11,7 @@ from fake_chat import HANG_UP, SILENCE, completion, refusal, serve_chat
 @pytest.fixture(autouse=True)
 def waits(monkeypatch):
     waits = []
-    monkeypatch.setattr(chat, "time", SimpleNamespace(sleep=waits.append))
+    monkeypatch.setattr(retries, "time", SimpleNamespace(sleep=waits.append))
     monkeypatch.delenv(KEY_VARIABLE, raising=False)
     return waits
 
@@ -23,7 +23,7 @@ def ask(url, **settings):
 @pytest.mark.parametrize("ending", ["", "/", "/chat/completions"])
 def test_a_reply_comes_with_its_count_however_the_url_ends(ending):
     with serve_chat(completion("héllo", "length", prompt_tokens=7)) as host:
-        assert ask(host.url + ending) == Reply("héllo", cut_short=True, prompt_tokens=7)
+        assert ask(host.url + ending) == ChatReply("héllo", cut_short=True, prompt_tokens=7)
     assert host.requests[0].path == "/v1/chat/completions"
     assert host.requests[0].body["model"] == "small"
 
@@ -45,10 +45,10 @@ def test_a_mangled_key_is_refused_without_being_shown(monkeypatch):
     assert "my-test" not in str(error.value)
 
 
-def test_passing_failures_are_retried_ever_later_or_when_the_server_says(waits):
+def test_transient_failures_are_retried_ever_later_or_when_the_server_says(waits):
     with serve_chat(HANG_UP, refusal(503, "loading"), refusal(429, "slow down", [("Retry-After", "9")])) as host:
         assert ask(host.url).text == "hello"
-    assert waits == [1, 2, 9]
+    assert len(waits) == 3 and 0.75 <= waits[0] <= 1 and 1.5 <= waits[1] <= 2 and waits[2] == 9
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,26 @@
-"""Everything that was ever added, uncut, to be read back by handle or found by its words."""
+"""All that was added to a window, uncut: read back by handle, quoted by relevance, and checked against the disk."""
 
+import hashlib
 import heapq
 import itertools
+import json
 import math
+import os
 import re
+import stat
+import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from pathlib import Path
+from typing import Literal, NamedTuple
 
-from ctxkit.window.counting import Count
-from ctxkit.window.files import Files
-from ctxkit.window.messages import Kind, Message, blocks_of
+from ctxkit.window.messages import Count, Message, ToolCall
+from ctxkit_indexers.source.stamps import changed_ns
+from ctxkit_indexers.system import is_on_another_share, real_path
+
+Kind = Literal["user", "assistant", "result", "aside"]
+"""An aside is a user's message that the window wrote. These words are stored."""
 
 _WORD = re.compile(r"[^\W\d]\w{2,}")
 PASSAGE_LINES = 6
@@ -33,7 +42,7 @@ def lines_of(text: str) -> list[str]:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class HistoryEntry:
     number: int
     kind: Kind
     message: Message
@@ -52,17 +61,23 @@ class Entry:
         """Its text without the calls, which label their results."""
         if self.kind != "assistant":
             return self.text
-        return "\n".join(block["text"] for block in blocks_of(self.message) if block["type"] == "text")
+        return self.message.prose
 
 
-class Evidence:
+class History:
+    """Every message, with an index of its words that is brought up to date when it is asked."""
+
     def __init__(self) -> None:
-        self.entries: list[Entry] = []
+        self.entries: list[HistoryEntry] = []
         self.stale: set[int] = set()
         """Reads of files that have changed since."""
         self._passages: list[tuple[int, int]] = []
         self._places: defaultdict[str, list[int]] = defaultdict(list)
         self._words: list[set[str]] = []
+
+    def add(self, kind: Kind, message: Message, label: str, files: dict[str, str]) -> HistoryEntry:
+        self.entries.append(HistoryEntry(len(self.entries), kind, message, message.text, label, files))
+        return self.entries[-1]
 
     def listing(self) -> str:
         return "\n".join(f"{each.handle} {each.label}: {' '.join(each.text[:80].split())}" for each in self.entries)
@@ -102,8 +117,6 @@ class Evidence:
             self._words.append(seen)
 
 
-# Choose lines of the evidence that is out of sight: for a summary, or because the newest turn is about them.
-
 _MARGIN = re.compile(r"^(?:([^\s:]+\.\w+):\d+:|[ \t]*\d+(?:\t|: |→| ?\| ))?[ \t]*(.*)", re.MULTILINE)
 """What grep and readers put before a line, and its indentation: a third of a listing's tokens."""
 _FAILURE = re.compile(r"(?:Error|Exception|error|ERROR|fatal|panic)(?:\[\w+\])?: |FAIL|^E  ")
@@ -121,7 +134,7 @@ _SAME_REQUEST = 0.6
 _BESIDE = 4
 
 
-class Line(NamedTuple):
+class QuotedLine(NamedTuple):
     entry: int
     position: int
     text: str
@@ -130,30 +143,33 @@ class Line(NamedTuple):
 
 
 def bare(text: str) -> list[str]:
+    """The lines without their margins."""
     return [line for _, line in _MARGIN.findall(text)]
 
 
 class Excerpts:
-    def __init__(self, evidence: Evidence, files: Files) -> None:
-        self._evidence, self._files = evidence, files
-        self._ranked: dict[int, list[tuple[float, Line]]] = {}
+    """Chooses lines of messages that were cut: for a summary, or because the newest turn is about them."""
 
-    def telling(self, numbers: Iterable[int]) -> Iterator[Line]:
+    def __init__(self, history: History, files: "FileDigests") -> None:
+        self._history, self._files = history, files
+        self._ranked: dict[int, list[tuple[float, QuotedLine]]] = {}
+
+    def memorable(self, numbers: Iterable[int]) -> Iterator[QuotedLine]:
         """The lines by which these entries would be remembered, best first."""
-        now = len(self._evidence.entries)
+        now = len(self._history.entries)
 
-        def weighed(number: int) -> Iterator[tuple[float, Line]]:
+        def weighed(number: int) -> Iterator[tuple[float, QuotedLine]]:
             age = _YOUNG + now - number
-            yield -_best_worth(self._evidence.entries[number]) / age, Line(number, -1, "")  # Puts off reading it.
+            yield -_best_worth(self._history.entries[number]) / age, QuotedLine(number, -1, "")  # Puts off reading it.
             for worth, line in self._still_true(number):
                 yield -worth / age, line
 
         return (line for _, line in heapq.merge(*map(weighed, numbers)) if line.text)
 
-    def matching(self, query: set[str], in_sight: Collection[int]) -> Iterator[Line]:
+    def matching(self, query: set[str], visible: Collection[int]) -> Iterator[QuotedLine]:
         """The passages that share rare words with the query, best first."""
-        least, evidence = _LEAST_SCORE, self._evidence
-        unseen = (found for found in evidence.search(query) if found[1] not in in_sight)
+        least, history = _LEAST_SCORE, self._history
+        unseen = (found for found in history.search(query) if found[1] not in visible)
         for score, number, start in itertools.islice(unseen, _MOST_PASSAGES):
             if score < least:
                 return
@@ -164,7 +180,7 @@ class Excerpts:
 
     def earlier_work(self, current: int) -> list[int]:
         """What followed the earlier requests that the current one takes up again."""
-        entries, words = self._evidence.entries, self._evidence.words
+        entries, words = self._history.entries, self._history.words
         requests = [entry.number for entry in entries if entry.kind == "user"]
         uses = Counter(word for number in requests[:-1] for word in words(number))
 
@@ -178,10 +194,10 @@ class Excerpts:
             for number in range(start + 1, end)
         ]
 
-    def quote(self, lines: Iterable[Line], visible: set[str], budget: int, count: Count) -> str:
+    def quote(self, lines: Iterable[QuotedLine], visible: set[str], budget: int, count: Count) -> str:
         """As many as fit, in their old order, under their handles. No line is shown twice."""
-        chosen: list[Line] = []
-        seen, headed, entries = set(visible), set[tuple[int, str]](), self._evidence.entries
+        chosen: list[QuotedLine] = []
+        seen, headed, entries = set(visible), set[tuple[int, str]](), self._history.entries
 
         def heading(number: int, path: str) -> str:
             return f"{path}:" if path else f"[{entries[number].handle} {entries[number].label}]"
@@ -205,9 +221,9 @@ class Excerpts:
                 texts += [*([heading(number, path)] if path else []), *(line.text for line in of_path)]
         return "\n".join(texts)
 
-    def dwelt_on(self, numbers: Iterable[int], query: set[str]) -> list[Line]:
+    def by_relevance(self, numbers: Iterable[int], query: set[str]) -> list[QuotedLine]:
         """Their lines, first those that came up most often, and those in or beside a line with the query's words."""
-        rarity = {word: self._evidence.rarity(word) ** 2 for word in query}
+        rarity = {word: self._history.rarity(word) ** 2 for word in query}
         lines = [line for number in numbers for line in sorted(line for _, line in self._still_true(number))]
         times = Counter(line.text for line in lines)
         matches = [math.fsum(rarity[word] for word in words_of(line.text) & query) for line in lines]
@@ -217,22 +233,22 @@ class Excerpts:
         ]
         return [lines[at] for at in sorted(range(len(lines)), key=lambda at: -scores[at])]
 
-    def _still_true(self, number: int) -> list[tuple[float, Line]]:
+    def _still_true(self, number: int) -> list[tuple[float, QuotedLine]]:
         """Best first. Of a file that has changed, only the lines that it still has."""
-        entry = self._evidence.entries[number]
+        entry = self._history.entries[number]
         if number not in self._ranked:
             self._ranked[number] = _ranked(entry)
-        if number not in self._evidence.stale:
+        if number not in self._history.stale:
             return self._ranked[number]
         now = {line for path in entry.files for line in bare(self._files.text(path))}
         return [pair for pair in self._ranked[number] if pair[1].text in now]
 
 
-def _best_worth(entry: Entry) -> float:
+def _best_worth(entry: HistoryEntry) -> float:
     return _WORTH.get(entry.kind, _WORTH["error"])
 
 
-def _ranked(entry: Entry) -> list[tuple[float, Line]]:
+def _ranked(entry: HistoryEntry) -> list[tuple[float, QuotedLine]]:
     found = []
     for position, (path, text) in enumerate(_MARGIN.findall("\n".join(lines_of(entry.said)))):
         if entry.kind != "result":
@@ -244,5 +260,66 @@ def _ranked(entry: Entry) -> list[tuple[float, Line]]:
         else:
             worth = _WORTH["other"] if len(text) >= _SHORTEST else 0
         if worth:
-            found.append((worth, Line(entry.number, position, text, path)))
+            found.append((worth, QuotedLine(entry.number, position, text, path)))
     return sorted(found, key=lambda pair: -pair[0])
+
+
+_PATH_ARGUMENTS = ("path", "file_path", "filePath", "filename", "file", "target_file")
+_READING = {"read", "view", "cat", "open"}
+_SETTLED_NS = 2 * 10**9
+"""A file written more lately than this could change again without a new time stamp."""
+
+
+def path_in(call: ToolCall) -> tuple[str | None, bool]:
+    """The path that a call names, and whether it reads it."""
+    try:
+        arguments = json.loads(call.arguments)
+    except (ValueError, RecursionError):
+        return None, False
+    if not isinstance(arguments, dict):
+        return None, False
+    path = next((arguments[name] for name in _PATH_ARGUMENTS if isinstance(arguments.get(name), str)), None)
+    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", call.name)}
+    return path, bool(words & _READING) or arguments.get("command") == "view"
+
+
+class FileDigests:
+    """Tells whether a file that a tool has read has changed since."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = real_path(root)
+        self._known: dict[str, tuple[tuple[int, ...], str]] = {}
+
+    def inside(self, path: str) -> str | None:
+        """The path from the root. A model chose it, so nothing outside is looked at."""
+        if is_on_another_share(Path(path), self._root):
+            return None
+        try:
+            return real_path(self._root / path).relative_to(self._root).as_posix()
+        except (ValueError, OSError, RuntimeError):
+            return None
+
+    def text(self, path: str) -> str:
+        """Only to be compared with what a tool showed."""
+        try:
+            return (self._root / path).read_bytes().decode(errors="replace") if self.digest(path) else ""
+        except OSError:
+            return ""
+
+    def digest(self, path: str) -> str:
+        """Of the content. Empty if there is no such file."""
+        place = os.path.join(self._root, path)
+        try:
+            status = os.stat(place)
+            if not stat.S_ISREG(status.st_mode):
+                return ""
+            stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+            if (known := self._known.get(path)) and known[0] == stamp:
+                return known[1]
+            with open(place, "rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        except OSError:
+            return ""
+        if time.time_ns() - changed_ns(status) > _SETTLED_NS:
+            self._known[path] = stamp, digest
+        return digest
