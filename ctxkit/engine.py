@@ -13,34 +13,23 @@ from pathlib import Path
 from typing import TypeVar, get_args
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
 from ctxkit.arguments import whole_number
 from ctxkit.config.load import strategy_named
 from ctxkit.config.settings import Config, Format, Strategy
-from ctxkit.pack.packer import Order, Packer
+from ctxkit.pack.packer import PackOptions, fill_budget
 from ctxkit.pack.request import PackRequest, TokenizerChoice
 from ctxkit.pack.sources import Sources
 from ctxkit.plugins import Embedder, Ranker, Retriever
-from ctxkit.rank.ranking import (
-    Ranking,
-    load_weights,
-    put_asked_first,
-    rank_by_fusion,
-    rank_by_weights,
-    reranked,
-    supplied_scores,
-)
+from ctxkit.rank.ranking import Ranking, rank
 from ctxkit.records import Hits, Pack
-from ctxkit.retrieve.candidates import Candidates, choose_candidates, gather_evidence
+from ctxkit.retrieve.candidates import Candidates, retrieve
 from ctxkit.retrieve.query import Query, analyse
 from ctxkit.retrieve.scope import Scope, scope_of
-from ctxkit.retrieve.vectors import VectorKeeper, without_vectors
+from ctxkit.retrieve.vectors import VectorKeeper
 from ctxkit_indexers.arrays import Progress
 from ctxkit_indexers.build.index import Fresh, Index
 from ctxkit_indexers.build.workers import Machines
 from ctxkit_indexers.errors import UsageError
-from ctxkit_indexers.models.embedders import ModelUnavailable
 from ctxkit_indexers.models.tokenizers import Tokenizer, load_tokenizer
 from ctxkit_indexers.notices import Notice, gather, messages, repeat, warn
 from ctxkit_indexers.phrases import show, suggest
@@ -122,7 +111,6 @@ class Engine:
         """The code that the query most likely needs, within the budget."""
         with self.call() as notices:
             query = analyse(request.query)
-            repeat(Notice("query", message) for message in query.warnings)
             budget, format = self.budget(request.budget), self._format(request.format)
             strategy, stopwatch = self.strategy(request.strategy), _Stopwatch()
 
@@ -130,11 +118,13 @@ class Engine:
                 stopwatch.lap("index")
                 scope = scope_of(reading.fresh, self.root, request.first, request.include, request.exclude)
                 candidates = self.retrieve(query, scope, strategy, budget)
-                ranking = self.rank(candidates, strategy)
+                ranking = rank(candidates, strategy, self._ranker)
                 stopwatch.lap("rank")
                 given = request.given(reading.snapshot, reading.sources) if request.given else None
-                order = Order(budget, format, strategy, reading.tokenizer, scope.first, scope.allowed_files, given)
-                pack = Packer(ranking, reading.sources, order).pack()
+                options = PackOptions(
+                    budget, format, strategy, reading.tokenizer, scope.first, scope.allowed_files, given
+                )
+                pack = fill_budget(ranking, reading.sources, options)
                 stopwatch.lap("pack")
                 return pack, ranking
 
@@ -149,45 +139,23 @@ class Engine:
         """The units that the query most likely needs, best first."""
         with self.call() as notices:
             query = analyse(text)
-            repeat(Notice("query", message) for message in query.warnings)
             limit, chosen = whole_number(limit, "the limit", 1), self.strategy(strategy)
             scope = scope_of(self.refresh(), self.root, (), include, exclude)
             candidates = self.retrieve(query, scope, chosen, limit * _TOKENS_OF_A_HIT)
-            ranking = self.rank(candidates, chosen)
+            ranking = rank(candidates, chosen, self._ranker)
             self.vectors.resume(scope.snapshot)
         return Hits(map(ranking.hit, range(min(limit, len(ranking)))), messages(notices))
 
     def rank_topic(self, topic: str, reading: Reading, budget: int) -> Ranking:
         """The default strategy's ranking of the whole repository, for a call that already has a reading."""
         query, strategy = analyse(topic), self.strategy(None)
-        repeat(Notice("query", message) for message in query.warnings)
-        ranking = self.rank(self.retrieve(query, scope_of(reading.fresh, self.root), strategy, budget), strategy)
+        candidates = self.retrieve(query, scope_of(reading.fresh, self.root), strategy, budget)
+        ranking = rank(candidates, strategy, self._ranker)
         self.vectors.resume(reading.snapshot)
         return ranking
 
     def retrieve(self, query: Query, scope: Scope, strategy: Strategy, budget: int) -> Candidates:
-        snapshot, views, warnings = scope.snapshot, strategy.views, list[str]()
-        supplied = supplied_scores(self._retrievers, query.text, snapshot, warnings)
-        repeat(Notice("query", message) for message in warnings)
-        try:
-            vectors = self.vectors.for_query(snapshot) if "embeddings" in views else None
-            evidence = gather_evidence(query, snapshot, views, vectors, scope.allowed_files, supplied)
-        except ModelUnavailable as error:
-            warn("vectors", without_vectors(error))
-            evidence = gather_evidence(query, snapshot, views, None, scope.allowed_files, supplied)
-        candidates = choose_candidates(evidence, views, np.array(scope.first, np.intp), budget)
-        if scope.allowed_files.any() and _found_nothing_by_name(candidates):
-            warn("query", "no word of the query occurs in these files, so any result is a guess. Try other words.")
-        return candidates
-
-    def rank(self, candidates: Candidates, strategy: Strategy) -> Ranking:
-        if strategy.ranker == "rrf":
-            ranking = rank_by_fusion(candidates)
-        else:
-            ranking = rank_by_weights(candidates, load_weights(strategy.weights))
-        if self._ranker:
-            return reranked(ranking, self._ranker, candidates.evidence.query.text)
-        return ranking if strategy.ranker == "rrf" else put_asked_first(ranking, candidates.evidence)
+        return retrieve(query, scope, strategy.views, budget, self.vectors.for_query, self._retrievers)
 
     def reply(self, answer: Callable[[Reading], Pack]) -> Pack:
         """A whole call that gives text: one consistent read, with every warning attached to the result."""
@@ -288,12 +256,6 @@ def engine_of(client: object) -> Engine:
 
 def _with_warnings(pack: Pack, notices: Sequence[Notice]) -> Pack:
     return replace(pack, warnings=tuple(dict.fromkeys([*messages(notices), *pack.warnings])))
-
-
-def _found_nothing_by_name(candidates: Candidates) -> bool:
-    return "bm25" in candidates.hits and not any(
-        len(hits) for view, hits in candidates.hits.items() if view not in ("embeddings", "imports")
-    )
 
 
 class _Stopwatch:

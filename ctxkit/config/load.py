@@ -5,51 +5,19 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import platformdirs
 
-from ctxkit.config.settings import Config, Strategy
+from ctxkit.config.settings import Config, Strategy, view_names
 from ctxkit.config.toml_file import convert, name_setting, parse_toml, read_text, read_toml
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.phrases import show, suggest
 
-# What a repository's own config file may set. Whoever wrote the repository wrote that file.
-
 TIKTOKEN_ENCODINGS = frozenset(
     {"gpt2", "r50k_base", "p50k_base", "p50k_edit", "cl100k_base", "o200k_base", "o200k_harmony"}
 )
-
-
-def refusal(keys: tuple[str, ...], value: Any, users_value: Any, root: Path) -> str:
-    """What the repository tries and may not do, or "". A setting that is not listed as harmless is refused."""
-    if value == users_value:
-        return ""
-    match keys:
-        case ("version",) | ("index", "include" | "exclude" | "keep") | ("pack", "budget" | "format" | "strategy"):
-            return ""
-        case ("strategies", _) | ("strategies", _, "views" | "ranker" | "forms" | "placement"):
-            return ""
-        case ("strategies", _, "weights"):
-            return "name a path outside itself" if value and not is_inside(Path(value), root) else ""
-        case ("index", "max_file_bytes" | "max_files"):
-            return f"raise your limit of {users_value:,}" if value > users_value else ""
-        case ("index", "follow_links"):
-            return "have links followed" if value else ""
-        case ("embeddings", "backend"):
-            return "" if value == "none" else 'choose a back end other than "none"'
-        case ("embeddings", "model"):
-            return "choose a model"
-        case ("pack", "tokenizer"):
-            return "" if value in TIKTOKEN_ENCODINGS else "choose a tokenizer other than a tiktoken encoding"
-    return "set it"
-
-
-def is_inside(path: Path, root: Path) -> bool:
-    """`root` has no links in it. The spelling is checked first: on Windows, resolving a share's path contacts it."""
-    return Path(os.path.abspath(path)).is_relative_to(root) and Path(os.path.realpath(path)).is_relative_to(root)
-
 
 Settings = dict[tuple[str, ...], Any]
 """Values by their path of keys, such as `("pack", "budget")`."""
@@ -172,6 +140,9 @@ def _check(data: Any, label: str, folder: Path, table: tuple[str, ...] = ()) -> 
     for keys, value in layer.settings.items():
         if isinstance(value, str) and re.search(r"[\x00-\x1f]", value):
             raise UsageError(f"{layer.name(keys)} holds a control character. Write paths with / or in 'single quotes'.")
+        if keys[0] == "strategies" and keys[2:] == ("views",):
+            names: Any = tuple[Literal[view_names()], ...]  # type: ignore[misc, valid-type]
+            convert(value, names, label, table=(*table, *keys))
         if _is_path(keys, value, folder):
             anchored[keys] = os.path.abspath(folder / os.path.expanduser(value))
     return _Layer(label, table, layer.settings | anchored)
@@ -204,6 +175,38 @@ def _restrict(
                 f"Set it in {user_file}, or in a file named by CTXKIT_CONFIG."
             )
     return _Layer(own.label, own.table, allowed), tuple(warnings)
+
+
+def refusal(keys: tuple[str, ...], value: Any, users_value: Any, root: Path) -> str:
+    """What the repository's own config tries and may not do, or "".
+
+    Whoever wrote the repository wrote that file, so a setting that is not listed here as harmless is refused.
+    """
+    if value == users_value:
+        return ""
+    match keys:
+        case ("version",) | ("index", "include" | "exclude" | "keep") | ("pack", "budget" | "format" | "strategy"):
+            return ""
+        case ("strategies", _) | ("strategies", _, "views" | "ranker" | "forms" | "placement"):
+            return ""
+        case ("strategies", _, "weights"):
+            return "name a path outside itself" if value and not is_inside(Path(value), root) else ""
+        case ("index", "max_file_bytes" | "max_files"):
+            return f"raise your limit of {users_value:,}" if value > users_value else ""
+        case ("index", "follow_links"):
+            return "have links followed" if value else ""
+        case ("embeddings", "backend"):
+            return "" if value == "none" else 'choose a back end other than "none"'
+        case ("embeddings", "model"):
+            return "choose a model"
+        case ("pack", "tokenizer"):
+            return "" if value in TIKTOKEN_ENCODINGS else "choose a tokenizer other than a tiktoken encoding"
+    return "set it"
+
+
+def is_inside(path: Path, root: Path) -> bool:
+    """`root` has no links in it. The spelling is checked first: on Windows, resolving a share's path contacts it."""
+    return Path(os.path.abspath(path)).is_relative_to(root) and Path(os.path.realpath(path)).is_relative_to(root)
 
 
 def _merge(layers: list[_Layer]) -> Settings:

@@ -6,14 +6,18 @@ from msgspec import Meta, Struct, field
 
 from ctxkit_indexers.source.records import SourceRules
 
-View = Literal["embeddings", "bm25", "symbols", "imports"]
 Form = Literal["body", "signature"]
 Format = Literal["tagged", "markdown"]
 Placement = Literal["edges", "best-first", "best-last", "path"]
 Positive = Annotated[int, Meta(gt=0)]
 
-VIEWS: tuple[View, ...] = ("embeddings", "bm25", "symbols", "imports")
 _RULES = SourceRules()
+
+
+def view_names() -> tuple[str, ...]:
+    from ctxkit_indexers.views.registry import VIEWS  # It loads numpy, which `--help` should not wait for.
+
+    return tuple(view.name for view in VIEWS)
 
 
 class Table(Struct, frozen=True, forbid_unknown_fields=True):
@@ -49,7 +53,7 @@ class TraceSettings(Table, frozen=True):
 class Strategy(Table, frozen=True):
     """Which views are asked, how their hits are ranked, and how the pack is laid out."""
 
-    views: Annotated[tuple[View, ...], Meta(min_length=1)] = VIEWS
+    views: Annotated[tuple[str, ...], Meta(min_length=1)] = field(default_factory=view_names)
     ranker: Literal["weighted", "rrf"] = "weighted"
     weights: str = ""
     """A weights file for the weighted ranker; empty for the one that ships with ctxkit."""

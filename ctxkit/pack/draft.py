@@ -2,101 +2,14 @@
 
 import copy
 import itertools
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-import numpy as np
-
-from ctxkit.config.settings import Form
+from ctxkit.pack.offers import Offer
 from ctxkit.pack.sources import Sources
-from ctxkit.rank.ranking import Ranking
-from ctxkit.retrieve.graph import callees_of
-from ctxkit_indexers.arrays import Floats, Ints
-from ctxkit_indexers.chunking.records import Kind, Lines
+from ctxkit_indexers.chunking.records import Lines
 from ctxkit_indexers.store.snapshot import Snapshot
-
-# The order in which the packer tries to buy bodies and signatures.
-#
-# Each unit is absent, a signature or a body: a multiple-choice knapsack. Taking steps in order of value for each token
-# solves its linear relaxation, and pieces are small beside a budget, so little is lost.
-
-OVERHEAD = 60
-"""Tokens added to each piece's price: its frame, and the attention that one more fragment asks of the reader."""
-_SIGNATURE_WORTH = 0.08
-"""The share of a unit's value that its signature has: it tells an agent where to read on."""
-_SUPPORT_WORTH = 0.05
-"""The share of a body's value that goes to the signature of each thing that it uses."""
-_SUPPORTED = 6
-_LEAST_BELIEF = 0.3
-_NOISE = (2e-5, 2e-4)
-"""A unit this much less likely than the best is not worth its tokens: for a change, and for a question."""
-_SHARES_WHEN_TOO_LARGE: tuple[tuple[Form, float], ...] = (("body", 0.5), ("signature", 0.75), ("body", 0.85))
-"""Of files that were asked for and do not fit: the likeliest bodies, an outline, then more bodies."""
-
-
-@dataclass(frozen=True, slots=True)
-class Offer:
-    unit: int
-    form: Form
-    at: int
-    """Its place in the ranking, or that of the body which it supports."""
-    density: float = np.inf
-    share: float = 1.0
-    """It is taken only while the pack stays within this share of the budget."""
-    supports: bool = False
-
-
-def offers_for(ranking: Ranking, forms: Collection[Form], first: Sequence[int], budget: int) -> Iterator[Offer]:
-    in_first = np.flatnonzero(np.isin(ranking.snapshot.units.file[ranking.units], first))
-    for places in (in_first, np.arange(ranking.asked_for)):
-        yield from (offer for offer in _ahead_of_all(ranking, places, budget) if offer.form in forms)
-    yield from _by_density(ranking, forms)
-
-
-def _ahead_of_all(ranking: Ranking, places: Ints, budget: int) -> Iterator[Offer]:
-    units = ranking.units[places]
-    fits = ranking.snapshot.units.tokens[units].sum() <= budget
-    steps: tuple[tuple[Form, float], ...] = (("body", 1.0), ("signature", 1.0)) if fits else _SHARES_WHEN_TOO_LARGE
-    for form, share in steps:
-        yield from (
-            Offer(unit, form, at, share=share) for unit, at in zip(units.tolist(), places.tolist(), strict=True)
-        )
-
-
-def _by_density(ranking: Ranking, forms: Collection[Form]) -> Iterator[Offer]:
-    table = ranking.snapshot.units
-    places = np.flatnonzero(
-        ranking.chances > np.interp(ranking.asking, (0, 1), _NOISE) * ranking.chances.max(initial=0)
-    )
-    units, chances = ranking.units[places], ranking.chances[places]
-    used, users, support = _support(ranking)
-    body_price = table.tokens[units] + OVERHEAD
-    densities = np.concatenate(
-        [
-            ("body" in forms) * chances / body_price,
-            ("signature" in forms) * _SIGNATURE_WORTH * chances / (table.signature_tokens[units] + OVERHEAD),
-            ("signature" in forms) * support / (table.signature_tokens[used] + OVERHEAD),
-        ]
-    )
-    offered, places = np.concatenate([units, units, used]), np.concatenate([places, places, users])
-    for at in np.argsort(-densities, kind="stable")[: np.count_nonzero(densities)].tolist():
-        form: Form = "body" if at < len(units) else "signature"
-        yield Offer(int(offered[at]), form, int(places[at]), float(densities[at]), supports=at >= 2 * len(units))
-
-
-def _support(ranking: Ranking) -> tuple[Ints, Ints, Floats]:
-    """The functions and types that the best units use, the places of those users, and what each is worth."""
-    used, users, worth = [np.empty(0, np.intp)], [np.empty(0, np.intp)], [np.empty(0)]
-    for at in range(min(len(ranking), _SUPPORTED)):
-        callees, belief = callees_of(ranking.snapshot, int(ranking.units[at]))
-        kept = (belief > _LEAST_BELIEF) & (ranking.snapshot.units.kind[callees] <= Kind.TYPE)
-        chance = ranking.chances.max() if at < ranking.asked_for else ranking.chances[at]
-        used.append(callees[kept])
-        users.append(np.full(np.count_nonzero(kept), at))
-        worth.append(_SUPPORT_WORTH * chance * belief[kept])
-    return np.concatenate(used), np.concatenate(users), np.concatenate(worth)
-
 
 _MOST_ENCLOSING = 4
 _PRICE_OF_NAMING = 2
@@ -110,7 +23,7 @@ class Detail(IntEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class LineRun:
     start: int
     end: int
     tokens: int
@@ -122,7 +35,7 @@ class Piece:
 
     unit: int
     detail: Detail
-    runs: tuple[Run, ...]
+    runs: tuple[LineRun, ...]
     offer: Offer
     withheld: tuple[int, ...]
     """Its lines that hold secrets."""
@@ -250,7 +163,9 @@ class Draft:
                 detail = Detail.BODY
         if detail == Detail.BODY and withheld:
             ranges = consecutive(sorted(set(range(start, end + 1)).difference(withheld)))
-        runs = tuple(Run(first, last, self._count("\n".join(lines[first - 1 : last]) + "\n")) for first, last in ranges)
+        runs = tuple(
+            LineRun(first, last, self._count("\n".join(lines[first - 1 : last]) + "\n")) for first, last in ranges
+        )
         written = (line for run in runs for line in range(run.start, run.end + 1) if lines[line - 1].strip())
         loaded = self._given is not None and self._holds(int(table.file[unit]), written)
         return Piece(unit, detail, runs, offer, withheld, loaded)

@@ -10,53 +10,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctxkit.config.settings import Format, Strategy
-from ctxkit.pack.draft import Detail, Draft, Given, Offer, Prices, offers_for
-from ctxkit.pack.frame import (
-    Excerpt,
-    Passage,
-    ShownFile,
-    Stretch,
-    excerpt_of,
-    file_frame,
-    lay_out,
-    legend,
-    marker_line,
-    render,
-)
+from ctxkit.pack.draft import Detail, Draft, Given, Prices
+from ctxkit.pack.frame import Excerpt, Passage, file_frame, legend, marker_line, render
+from ctxkit.pack.layout import ShownFile, Stretch, excerpt_of, lay_out
+from ctxkit.pack.offers import Offer, offers_for
 from ctxkit.pack.sources import Sources
 from ctxkit.rank.ranking import Ranking, rounded
 from ctxkit.records import Pack, Span
 from ctxkit_indexers.arrays import Bools
 from ctxkit_indexers.models.tokenizers import Tokenizer
 
-# Name what a pack leaves out because its reader already has it.
-
 _MOST_NAMED = 12
 _MOST_WITH_NAMES = 5
 _PLAIN_NAME = re.compile(r"[\w$.:]{1,60}")
 _PLAIN_PATH = re.compile(r"[\w./+-]+")
-
-
-def reminder(loaded: Sequence[Span]) -> str:
-    """`loaded` is best first. Signatures are named only if there is no body: they would crowd the list."""
-    if not loaded:
-        return ""
-    spans = [span for span in loaded if span.form == "body"] or loaded
-    by_path: dict[str, list[tuple[int, str]]] = {}
-    for at, span in enumerate(spans[:_MOST_NAMED]):
-        lines = f"{span.start_line}-{span.end_line}" if span.end_line > span.start_line else str(span.start_line)
-        name = f" ({span.name})" if at < _MOST_WITH_NAMES and _PLAIN_NAME.fullmatch(span.name) else ""
-        by_path.setdefault(span.path, []).append((span.start_line, lines + name))
-    rows = [f"{quoted(path)} {', '.join(text for _, text in sorted(places))}\n" for path, places in by_path.items()]
-    more = f"and {len(spans) - _MOST_NAMED} more spans\n" if len(spans) > _MOST_NAMED else ""
-    return "".join(["Also relevant, given earlier and not repeated:\n", *rows, more])
-
-
-def quoted(path: str) -> str:
-    """An odd path cannot pass for a part of the frame."""
-    return path if _PLAIN_PATH.fullmatch(path) else json.dumps(path, ensure_ascii=False).replace("<", "\\u003c")
-
-
 _NEAR_MISSES = 8
 _MAY_FIT = 2.0
 """Estimates can be this far above a tokenizer's count, so a repository this much over the budget is still tried."""
@@ -65,8 +32,8 @@ _FILLER = 0.4
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
-    """What the caller wants of a pack."""
+class PackOptions:
+    """What the caller wants of a pack, with the config's defaults filled in."""
 
     budget: int
     format: Format
@@ -77,52 +44,63 @@ class Order:
     given: Given | None = None
 
 
+def fill_budget(ranking: Ranking, sources: Sources, options: PackOptions) -> Pack:
+    """The whole repository if it fits, and otherwise what is worth the most for its tokens."""
+    packer = _Packer(ranking, sources, options)
+    return packer.everything() or packer.selection()
+
+
+def quoted(path: str) -> str:
+    """An odd path cannot pass for a part of the frame."""
+    return path if _PLAIN_PATH.fullmatch(path) else json.dumps(path, ensure_ascii=False).replace("<", "\\u003c")
+
+
 @dataclass(frozen=True, slots=True)
-class Packer:
+class _Packer:
     ranking: Ranking
     sources: Sources
-    order: Order
+    options: PackOptions
 
-    def pack(self) -> Pack:
-        return self._everything() or self._selection()
-
-    def _everything(self) -> Pack | None:
-        snapshot, order = self.ranking.snapshot, self.order
-        if "body" not in order.strategy.forms or snapshot.file_tokens @ order.allowed_files > _MAY_FIT * order.budget:
+    def everything(self) -> Pack | None:
+        snapshot, options = self.ranking.snapshot, self.options
+        if (
+            "body" not in options.strategy.forms
+            or snapshot.file_tokens @ options.allowed_files > _MAY_FIT * options.budget
+        ):
             return None
         places = {unit: at for at, unit in enumerate(self.ranking.units.tolist())}
         draft = self._blank_draft()
-        for unit in snapshot.files.units_in(np.flatnonzero(order.allowed_files)).tolist():
+        for unit in snapshot.files.units_in(np.flatnonzero(options.allowed_files)).tolist():
             draft.take(Offer(unit, "body", places.get(unit, len(places))), math.inf)
         shown, text, tokens = self._written(draft)
-        return self._finished(draft, shown, text, tokens) if tokens <= order.budget else None
+        return self._finished(draft, shown, text, tokens) if tokens <= options.budget else None
 
-    def _selection(self) -> Pack:
-        order, draft = self.order, self._blank_draft()
-        offers = offers_for(self.ranking, order.strategy.forms, order.first, order.budget)
-        _fill(draft, offers, order.budget - order.tokenizer.count(legend()))
+    def selection(self) -> Pack:
+        options, draft = self.options, self._blank_draft()
+        offers = offers_for(self.ranking, options.strategy.forms, options.first, options.budget)
+        _fill(draft, offers, options.budget - options.tokenizer.count(legend()))
         while True:
             shown, text, tokens = self._written(draft)
-            if tokens <= order.budget:
+            if tokens <= options.budget:
                 return self._finished(draft, shown, text, tokens)
             # In proportion, for a tokenizer whose count of the whole is far from the sum of the parts.
-            draft.give_back(math.ceil(draft.tokens * (tokens - order.budget) / tokens))
+            draft.give_back(math.ceil(draft.tokens * (tokens - options.budget) / tokens))
 
     def _blank_draft(self) -> Draft:
-        count, format = self.order.tokenizer.count, self.order.format
+        count, format = self.options.tokenizer.count, self.options.format
         prices = Prices(
             body_marker=count(marker_line(Passage(100, 200, "", ()))) + 1,
             signature_marker=count(marker_line(Passage(100, 200, "signature", ()))),
             file=lambda path: count("".join(file_frame(Excerpt(path, "python", 100, ()), format))),
         )
-        return Draft(self.ranking.snapshot, self.sources, count, prices, self.order.given)
+        return Draft(self.ranking.snapshot, self.sources, count, prices, self.options.given)
 
     def _written(self, draft: Draft) -> tuple[list[ShownFile], str, int]:
-        snapshot, order = self.ranking.snapshot, self.order
-        shown = lay_out(draft.only(loaded=False), snapshot, order.strategy.placement, order.first)
+        snapshot, options = self.ranking.snapshot, self.options
+        shown = lay_out(draft.only(loaded=False), snapshot, options.strategy.placement, options.first)
         excerpts = [excerpt_of(file, draft, snapshot, self.sources) for file in shown]
-        text = reminder(self._loaded(draft)) + render(excerpts, order.format)
-        return shown, text, order.tokenizer.count(text) if text else 0
+        text = _reminder(self._loaded(draft)) + render(excerpts, options.format)
+        return shown, text, options.tokenizer.count(text) if text else 0
 
     def _loaded(self, draft: Draft) -> tuple[Span, ...]:
         snapshot = self.ranking.snapshot
@@ -137,10 +115,10 @@ class Packer:
         return Pack(
             text=text,
             tokens=tokens,
-            budget=self.order.budget,
+            budget=self.options.budget,
             warnings=tuple(self._warnings(draft, shown)),
             spans=tuple(self._span(paths[file.file], stretch) for file in shown for stretch in file.stretches),
-            tokenizer=self.order.tokenizer.name,
+            tokenizer=self.options.tokenizer.name,
             near_misses=tuple(map(ranking.hit, itertools.islice(missed, _NEAR_MISSES))),
             loaded=self._loaded(draft),
         )
@@ -156,7 +134,7 @@ class Packer:
             score, why = 0.0, {"used_by_best_hit": 1.0}
         else:
             score, why = rounded(ranking.chances[at]), ranking.why(at)
-            if ranking.snapshot.units.file[piece.unit] in self.order.first:
+            if ranking.snapshot.units.file[piece.unit] in self.options.first:
                 why = {"put_first": 1.0} | why
         name = ranking.snapshot.units.name(piece.unit)
         return Span(
@@ -164,18 +142,18 @@ class Packer:
         )
 
     def _warnings(self, draft: Draft, shown: Sequence[ShownFile]) -> Iterator[str]:
-        files, order = self.ranking.snapshot.files, self.order
+        files, options = self.ranking.snapshot.files, self.options
         has_body = any(
             piece.detail == Detail.BODY and piece.unit == piece.offer.unit for piece in draft.pieces.values()
         )
-        if len(self.ranking) and not (has_body if "body" in order.strategy.forms else draft.pieces):
+        if len(self.ranking) and not (has_body if "body" in options.strategy.forms else draft.pieces):
             holds = "only signatures" if draft.pieces else "nothing"
-            yield f"a budget of {order.budget} tokens holds {holds} for this query. Raise the budget."
-        elif self.ranking.asked_for and "body" in order.strategy.forms:
+            yield f"a budget of {options.budget} tokens holds {holds} for this query. Raise the budget."
+        elif self.ranking.asked_for and "body" in options.strategy.forms:
             asked = self.ranking.units[: self.ranking.asked_for].tolist()
             if not all(draft.has(unit, Detail.BODY) for unit in asked):
                 yield "what the query names does not fit whole. Raise the budget, or ask for less."
-        for file in order.first:
+        for file in options.first:
             if not all(draft.has(unit, Detail.BODY) for unit in files.units_of(file)):
                 yield f"{files.paths[file]} was to come first but is not shown whole. Raise the budget."
         if secret := [f"{files.paths[file.file]}:{file.withheld[0]}" for file in shown if file.withheld]:
@@ -190,3 +168,18 @@ def _fill(draft: Draft, offers: Iterable[Offer], room: int) -> None:
         fitted = draft.take(offer, room * offer.share)
         if not fitted and not floor and offer.density < math.inf and draft.tokens > room / 2:
             floor = _FILLER * offer.density
+
+
+def _reminder(loaded: Sequence[Span]) -> str:
+    """Name what the reader already has, best first. Signatures would crowd the list, so bodies take their place."""
+    if not loaded:
+        return ""
+    spans = [span for span in loaded if span.form == "body"] or loaded
+    by_path: dict[str, list[tuple[int, str]]] = {}
+    for at, span in enumerate(spans[:_MOST_NAMED]):
+        lines = f"{span.start_line}-{span.end_line}" if span.end_line > span.start_line else str(span.start_line)
+        name = f" ({span.name})" if at < _MOST_WITH_NAMES and _PLAIN_NAME.fullmatch(span.name) else ""
+        by_path.setdefault(span.path, []).append((span.start_line, lines + name))
+    rows = [f"{quoted(path)} {', '.join(text for _, text in sorted(places))}\n" for path, places in by_path.items()]
+    more = f"and {len(spans) - _MOST_NAMED} more spans\n" if len(spans) > _MOST_NAMED else ""
+    return "".join(["Also relevant, given earlier and not repeated:\n", *rows, more])

@@ -1,6 +1,7 @@
 """Signals: one number for each candidate, mostly from 0 to 1. Their weights live in `weights.json`.
 
-Each function gives one group of signals, and nothing if the view behind it was not asked.
+Each function gives one group of signals, and nothing if the view behind it was not asked. A view or a user's
+retriever that gives a plain score needs no function: the score is a signal of the same name.
 """
 
 from collections import Counter
@@ -20,14 +21,22 @@ PRIORS = frozenset(
     | {"file_size", "file_branches", "central", "other_kind_of_file", "unlikely_kind_of_file"}
 )
 """These describe a unit rather than a match. They alone may weigh against it."""
-UNTELLING = PRIORS | {"first_pass_rank", "file_rank", "rank_in_file", "match_in_file", "match_in_folder", "vector_rank"}
+NOT_REASONS = PRIORS | {
+    "first_pass_rank",
+    "file_rank",
+    "rank_in_file",
+    "match_in_file",
+    "match_in_folder",
+    "vector_rank",
+}
 """These restate other signals or hold for any query, so they do not explain a choice."""
 
 _BEST_TESTS = 6
 
 
 def signals_of(candidates: Candidates) -> Signals:
-    return {name: values for group in GROUPS.values() for name, values in group(candidates).items()}
+    signals = {name: values for group in GROUPS.values() for name, values in group(candidates).items()}
+    return signals | {name: candidates.relative(scores) for name, scores in candidates.evidence.plain_scores.items()}
 
 
 def _words(candidates: Candidates) -> Signals:
@@ -64,7 +73,7 @@ def _words_of_files(candidates: Candidates) -> Signals:
 
 
 def _tests(candidates: Candidates) -> Signals:
-    """Tests speak a report's language, and point at the source that they test."""
+    """Tests often use the words of a bug report, and their paths and imports lead to the source that they test."""
     if not (lexical := candidates.evidence.lexical):
         return {}
     snapshot = candidates.snapshot
@@ -90,8 +99,8 @@ def _vectors(candidates: Candidates) -> Signals:
         "vector": text,
         "vector_title": title,
         "vector_rank": _by_rank(text + title),
-        "vector_in_file": share_of_best(candidates.best_in_file(semantic.text) * candidates.affinity),
-        "vector_title_in_file": share_of_best(candidates.best_in_file(semantic.title) * candidates.affinity),
+        "vector_in_file": share_of_best(candidates.best_in_file(semantic.text) * candidates.role_weight),
+        "vector_title_in_file": share_of_best(candidates.best_in_file(semantic.title) * candidates.role_weight),
     }
 
 
@@ -128,7 +137,7 @@ def _graph(candidates: Candidates) -> Signals:
     }
 
 
-def _standing(candidates: Candidates) -> Signals:
+def _first_pass(candidates: Candidates) -> Signals:
     """How a unit, its neighbours, its file and its folder fared in the first pass."""
     evidence, snapshot, units, files = candidates.evidence, candidates.snapshot, candidates.units, candidates.files
     match, distinct = evidence.own_match, candidates.distinct_files
@@ -169,8 +178,8 @@ def _shape(candidates: Candidates) -> Signals:
         "references": np.log1p(snapshot.symbols.references.lengths()[units]) / 3,
         "file_size": np.log1p(snapshot.file_tokens[files]) / 10,
         "file_branches": np.log1p(10 * branches_of_files[files]) / 4,
-        "other_kind_of_file": 1.0 * (candidates.affinity < 1),
-        "unlikely_kind_of_file": 1 - candidates.affinity,
+        "other_kind_of_file": 1.0 * (candidates.role_weight < 1),
+        "unlikely_kind_of_file": 1 - candidates.role_weight,
     }
 
 
@@ -188,6 +197,6 @@ GROUPS = {
     "vectors": _vectors,
     "names": _names,
     "graph": _graph,
-    "standing": _standing,
+    "standing": _first_pass,
     "shape": _shape,
 }

@@ -1,30 +1,44 @@
-"""Ask each view, and gather the units worth ranking with all the evidence about them."""
+"""Ask each view, and gather the units worth ranking with all the evidence about them.
 
-from collections.abc import Collection, Iterator, Mapping
+The four built-in views give several signals each, through their retrievers in this package. Any other view in the
+registry gives one plain score for each unit, and is treated like a retriever of the user's.
+"""
+
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ctxkit.retrieve.graph import Leaders, Neighbours, retrieve_neighbours
+from ctxkit.plugins import Retriever
+from ctxkit.retrieve.graph import Neighbours, TopHits, retrieve_neighbours
 from ctxkit.retrieve.lexical import Lexical, retrieve_lexical
 from ctxkit.retrieve.named import Named, retrieve_named
 from ctxkit.retrieve.query import Query
+from ctxkit.retrieve.scope import Scope
 from ctxkit.retrieve.semantic import Semantic, Vectors, retrieve_semantic
-from ctxkit_indexers.arrays import Bools, Floats, Ints, best
+from ctxkit.retrieve.vectors import without_vectors
+from ctxkit_indexers.arrays import Floats, Ints, best
+from ctxkit_indexers.errors import UsageError
+from ctxkit_indexers.models.embedders import ModelUnavailable
+from ctxkit_indexers.notices import warn
 from ctxkit_indexers.source.records import Role
 from ctxkit_indexers.store.snapshot import Snapshot
+from ctxkit_indexers.views.registry import VIEWS
+
+FindVectors = Callable[[Snapshot], Vectors | None]
 
 HITS_OF_A_VIEW = 200
 _FIRST_PASS_HITS = 700
 _UNITS_FOR_A_LARGE_BUDGET = 1 / 60
 """Candidates for each token of the budget, where that gives more than the usual number."""
 _FAVOURED_HITS = 1500
-_LEADERS = 8
-_LEADING_FILES = 10
-_FROM_LEADING_FILES = 900
+_TOP_HITS = 8
+_TOP_FILES = 10
+_UNITS_FROM_TOP_FILES = 900
 
-_AFFINITY = {
+_ROLE_WEIGHTS = {
     Role.SOURCE: 1.0,
     Role.CONFIG: 0.65,
     Role.DOC: 0.55,
@@ -38,62 +52,63 @@ _SOURCE_WHEN_NOT_WANTED = 0.7
 
 
 @dataclass(frozen=True)
-class Evidence:
+class ViewEvidence:
     """What the views found, for every unit. A view that was not asked is None."""
 
     query: Query
     snapshot: Snapshot
-    affinity_of_files: Floats
+    role_weight_of_files: Floats
     """From 0, for a file that was filtered out, to 1, for the kind that the query wants."""
-    affinity: Floats
+    role_weight: Floats
+    """The same for each unit."""
     lexical: Lexical | None
     semantic: Semantic | None
     named: Named | None
-    supplied: Mapping[str, Floats]
-    """From the user's own retrievers."""
+    plain_scores: Mapping[str, Floats]
+    """By name, from the views that have a `score` and from the user's own retrievers."""
 
     def relative(self, scores: Floats) -> Floats:
         """Units' scores as a share of the best, after allowing for the kind of file."""
-        weighed = scores * self.affinity
+        weighed = scores * self.role_weight
         weighed /= weighed.max(initial=0) or 1
         return weighed
 
     def relative_of_files(self, scores: Floats) -> Floats:
-        return share_of_best(scores * self.affinity_of_files)
+        return share_of_best(scores * self.role_weight_of_files)
 
     @cached_property
     def own_match(self) -> Floats:
         """How well each unit matches by itself, whatever its file does."""
-        match = np.zeros(len(self.affinity))
+        match = np.zeros(len(self.role_weight))
         if lexical := self.lexical:
             match += self.relative(lexical.text) + 0.4 * self.relative(lexical.title)
-            match += 0.3 * self.affinity * lexical.quote
+            match += 0.3 * self.role_weight * lexical.quote
         if self.semantic:
             match += 0.4 * self.relative(self.semantic.text)
         if named := self.named:
-            match += self.affinity * (0.5 * named.definitions + 0.3 * (named.traced + named.lines))
-        for scores in self.supplied.values():
+            match += self.role_weight * (0.5 * named.definitions + 0.3 * (named.traced + named.lines))
+        for scores in self.plain_scores.values():
             match += self.relative(scores)
         return match
 
     @cached_property
     def first_pass(self) -> Floats:
-        """A rough sum that chooses candidates and leaders. It is fixed, so that fitted weights do not move them."""
-        of_files = np.zeros(len(self.affinity_of_files))
+        """A rough sum that chooses candidates and top hits. It is fixed, so that fitted weights do not move them."""
+        of_files = np.zeros(len(self.role_weight_of_files))
         if lexical := self.lexical:
             of_files += 0.5 * self.relative_of_files(lexical.of_files)
             of_files += 0.3 * self.relative_of_files(lexical.title_of_files)
         if self.named:
-            of_files += 0.2 * self.affinity_of_files * self.named.of_files
+            of_files += 0.2 * self.role_weight_of_files * self.named.of_files
         return self.own_match + of_files.take(self.snapshot.units.file)
 
 
 @dataclass(frozen=True)
 class Candidates:
-    evidence: Evidence
+    evidence: ViewEvidence
     units: Ints
     """Sorted."""
-    leaders: Leaders
+    top_hits: TopHits
     neighbours: Neighbours | None
     hits: Mapping[str, Ints]
     """Each view's own best units, best first."""
@@ -114,91 +129,144 @@ class Candidates:
         return np.unique(self.files)
 
     @cached_property
-    def affinity(self) -> Floats:
-        return self.evidence.affinity[self.units]
+    def role_weight(self) -> Floats:
+        return self.evidence.role_weight[self.units]
 
     def relative(self, scores: Floats) -> Floats:
         """The candidates' part of some units' scores, as a share of their best, after allowing for the kind of file."""
-        return share_of_best(scores[self.units] * self.affinity)
+        return share_of_best(scores[self.units] * self.role_weight)
 
     def best_in_file(self, scores: Floats) -> Floats:
         return self.snapshot.files.combined(np.maximum, scores, self.distinct_files)[self.files]
 
 
-def gather_evidence(
+def retrieve(
     query: Query,
-    snapshot: Snapshot,
+    scope: Scope,
     views: Collection[str],
-    vectors: Vectors | None,
-    allowed_files: Bools,
-    supplied: Mapping[str, Floats],
-) -> Evidence:
-    by_role = _AFFINITY | {Role.SOURCE: _SOURCE_WHEN_NOT_WANTED} | {query.wanted_role: 1.0}
-    of_files = np.array([by_role[role] for role in Role]).take(snapshot.files.role) * allowed_files
-    affinity = of_files.take(snapshot.units.file)
-    evidence = Evidence(
+    budget: int,
+    find_vectors: FindVectors,
+    user_retrievers: Sequence[Retriever] = (),
+) -> Candidates:
+    """The units in scope that the named views find for a query. A large budget gets more of them."""
+    evidence = _gather_evidence(query, scope, views, user_retrievers)
+    if "embeddings" in views:
+        evidence = _with_semantic(evidence, scope, find_vectors)
+    candidates = _choose(evidence, views, np.array(scope.first, np.intp), budget)
+    by_words = [hits for view, hits in candidates.hits.items() if view not in ("embeddings", "imports")]
+    if "bm25" in candidates.hits and scope.allowed_files.any() and not any(map(len, by_words)):
+        warn("query", "no word of the query occurs in these files, so any result is a guess. Try other words.")
+    return candidates
+
+
+def scoring_views() -> set[str]:
+    """The names of the registered views that give a plain score."""
+    return {view.name for view in VIEWS if view.score}
+
+
+def share_of_best(scores: Floats) -> Floats:
+    return scores / (scores.max(initial=0) or 1)
+
+
+def _gather_evidence(
+    query: Query, scope: Scope, views: Collection[str], user_retrievers: Sequence[Retriever]
+) -> ViewEvidence:
+    snapshot = scope.snapshot
+    of_views = {
+        view.name: view.score(snapshot.loaded(view), query.text) for view in VIEWS if view.score and view.name in views
+    }
+    by_role = _ROLE_WEIGHTS | {Role.SOURCE: _SOURCE_WHEN_NOT_WANTED} | {query.wanted_role: 1.0}
+    of_files = np.array([by_role[role] for role in Role]).take(snapshot.files.role) * scope.allowed_files
+    return ViewEvidence(
         query=query,
         snapshot=snapshot,
-        affinity_of_files=of_files,
-        affinity=affinity,
+        role_weight_of_files=of_files,
+        role_weight=of_files.take(snapshot.units.file),
         lexical=retrieve_lexical(query, snapshot) if "bm25" in views else None,
         semantic=None,
         named=retrieve_named(query, snapshot, (of_files**4).take(snapshot.units.file)) if "symbols" in views else None,
-        supplied=supplied,
+        plain_scores=of_views | _user_scores(user_retrievers, query.text, snapshot),
     )
-    if not vectors or "embeddings" not in views:
+
+
+def _user_scores(retrievers: Sequence[Retriever], query: str, snapshot: Snapshot) -> dict[str, Floats]:
+    """Call the user's own retrievers, and check what they return."""
+    supplied: dict[str, Floats] = {}
+    for retriever in retrievers:
+        scores = supplied[retriever.name] = np.zeros(len(snapshot.units))
+        strays = []
+        for hit in retriever.retrieve(query, HITS_OF_A_VIEW):
+            if not 0 <= hit.score < math.inf:
+                raise UsageError(f"the retriever {retriever.name} gave the score {hit.score}. Scores are 0 or more.")
+            if (file := snapshot.files.ids.get(hit.path)) is None:
+                strays.append(hit.path)
+            else:
+                units = snapshot.units_between(file, hit.start_line, hit.end_line)
+                scores[units] = np.maximum(scores[units], hit.score)
+        if strays:
+            warn("query", f"the retriever {retriever.name} named files that are not indexed, such as {strays[0]}.")
+    return supplied
+
+
+def _with_semantic(evidence: ViewEvidence, scope: Scope, find_vectors: FindVectors) -> ViewEvidence:
+    try:
+        if not (vectors := find_vectors(scope.snapshot)):
+            return evidence
+        # Under a filter the search must be exact, since the nearest units of the whole tree may all lie outside it.
+        is_approximate = vectors.embeddings.approximate_index and scope.allowed_files.all()
+        favoured = _favoured(evidence) if is_approximate else None
+        return replace(evidence, semantic=retrieve_semantic(evidence.query, vectors, favoured))
+    except ModelUnavailable as error:
+        warn("vectors", without_vectors(error))
         return evidence
-    # The nearest of a whole tree may all lie outside a filter.
-    favoured = _favoured(evidence) if vectors.embeddings.approximate_index and allowed_files.all() else None
-    return replace(evidence, semantic=retrieve_semantic(query, vectors, favoured))
 
 
-def _favoured(evidence: Evidence) -> Ints:
+def _favoured(evidence: ViewEvidence) -> Ints:
     """The units that are likely to be candidates whatever their vectors, with the others of their files."""
     snapshot = evidence.snapshot
     return snapshot.files.units_in(np.unique(snapshot.units.file[best(evidence.first_pass, _FAVOURED_HITS)]))
 
 
-def choose_candidates(evidence: Evidence, views: Collection[str], wanted_files: Ints, budget: int) -> Candidates:
+def _choose(evidence: ViewEvidence, views: Collection[str], wanted_files: Ints, budget: int) -> Candidates:
     snapshot, first_pass = evidence.snapshot, evidence.first_pass
-    front = best(first_pass, max(_FIRST_PASS_HITS, int(budget * _UNITS_FOR_A_LARGE_BUDGET)))
-    leaders = _leaders(first_pass[front], front) if set(views) != {"imports"} else _named_leaders(evidence)
-    neighbours = retrieve_neighbours(leaders, snapshot) if "imports" in views else None
+    shortlist = best(first_pass, max(_FIRST_PASS_HITS, int(budget * _UNITS_FOR_A_LARGE_BUDGET)))
+    top_hits = _top_hits(first_pass[shortlist], shortlist) if set(views) != {"imports"} else _named_top_hits(evidence)
+    neighbours = retrieve_neighbours(top_hits, snapshot) if "imports" in views else None
     by_view = _scores_by_view(evidence, neighbours)
-    hits = {view: best(scores * evidence.affinity, HITS_OF_A_VIEW) for view, scores in by_view}
-    nearby = snapshot.files.units_in(_leading_files(evidence, front))
-    groups = [front, *hits.values(), nearby[best(first_pass[nearby], _FROM_LEADING_FILES)]]
+    hits = {view: best(scores * evidence.role_weight, HITS_OF_A_VIEW) for view, scores in by_view}
+    nearby = snapshot.files.units_in(_top_files(evidence, shortlist))
+    groups = [shortlist, *hits.values(), nearby[best(first_pass[nearby], _UNITS_FROM_TOP_FILES)]]
     groups.append(snapshot.files.units_in(wanted_files))
     if evidence.named:
         groups += [units[best(first_pass[units], HITS_OF_A_VIEW)] for units in evidence.named.asked_for]
         if evidence.query.is_short:
             groups.append(snapshot.files.units_in(np.flatnonzero(evidence.named.of_files == 1)))
     units = np.unique(np.concatenate(groups))
-    return Candidates(evidence, units[evidence.affinity[units] > 0], leaders, neighbours, hits)
+    return Candidates(evidence, units[evidence.role_weight[units] > 0], top_hits, neighbours, hits)
 
 
-def _leading_files(evidence: Evidence, front: Ints) -> Ints:
+def _top_files(evidence: ViewEvidence, shortlist: Ints) -> Ints:
     """A fix is often beside what matches the query, in a unit that does not."""
-    files = evidence.snapshot.units.file[front[evidence.affinity[front] == 1]]
-    return np.array(list(dict.fromkeys(files.tolist()))[:_LEADING_FILES], np.intp)
+    files = evidence.snapshot.units.file[shortlist[evidence.role_weight[shortlist] == 1]]
+    return np.array(list(dict.fromkeys(files.tolist()))[:_TOP_FILES], np.intp)
 
 
-def _leaders(scores: Floats, units: Ints) -> Leaders:
-    return Leaders(units[:_LEADERS], share_of_best(scores[:_LEADERS]) ** 4)
+def _top_hits(scores: Floats, units: Ints) -> TopHits:
+    return TopHits(units[:_TOP_HITS], share_of_best(scores[:_TOP_HITS]) ** 4)
 
 
-def _named_leaders(evidence: Evidence) -> Leaders:
+def _named_top_hits(evidence: ViewEvidence) -> TopHits:
     """The graph cannot read a query. Alone, it starts from what the query names."""
-    named = retrieve_named(evidence.query, evidence.snapshot, evidence.affinity)
-    scores = evidence.affinity * (named.definitions + named.traced + named.lines)
-    units = best(scores, _LEADERS)
-    return _leaders(scores[units], units)
+    named = retrieve_named(evidence.query, evidence.snapshot, evidence.role_weight)
+    scores = evidence.role_weight * (named.definitions + named.traced + named.lines)
+    units = best(scores, _TOP_HITS)
+    return _top_hits(scores[units], units)
 
 
-def _scores_by_view(evidence: Evidence, neighbours: Neighbours | None) -> Iterator[tuple[str, Floats]]:
+def _scores_by_view(evidence: ViewEvidence, neighbours: Neighbours | None) -> Iterator[tuple[str, Floats]]:
     """One at a time, and summed in place: on a huge tree, each new array costs milliseconds."""
     files, file = evidence.snapshot.files, evidence.snapshot.units.file
-    yield from evidence.supplied.items()
+    yield from evidence.plain_scores.items()
     if evidence.lexical:
         yield "bm25", evidence.lexical.text
     if evidence.semantic:
@@ -216,7 +284,3 @@ def _scores_by_view(evidence: Evidence, neighbours: Neighbours | None) -> Iterat
         )
         scores[units] += 0.02 * neighbours.imported_files[file[units]] * (0.1 + evidence.first_pass[units])
         yield "imports", scores
-
-
-def share_of_best(scores: Floats) -> Floats:
-    return scores / (scores.max(initial=0) or 1)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctxkit.retrieve.query import Frame, Mention, Query
+from ctxkit.retrieve.query import Mention, Query
+from ctxkit.retrieve.stack_traces import Frame
 from ctxkit_indexers.arrays import Floats, Ints, best
 from ctxkit_indexers.chunking.records import Kind
 from ctxkit_indexers.store.snapshot import Snapshot
@@ -13,61 +14,16 @@ from ctxkit_indexers.views.symbols import name_keys
 from ctxkit_indexers.views.terms import key_of, terms_of
 from ctxkit_indexers.views.units import Files
 
-# Find the files that a query names, however much of their paths it gives.
-
 _PARTIAL_MATCH = 0.3
 """For paths that end alike and then differ: probably another project's file of the same name."""
-
-
-def files_named(files: Files, written: str) -> dict[int, float]:
-    """The files that a path may mean, each with its share of the belief."""
-    parts = [part for part in written.split("/") if part not in ("", ".")]
-    if not parts:
-        return {}
-    if (exact := files.ids.get("/".join(parts))) is not None:
-        return {exact: 1.0}
-    namesakes = files.by_stem.get(parts[-1].partition(".")[0], ())
-    return _best_matches(parts, {file: files.paths[file].split("/") for file in namesakes})
-
-
-def modules_named(files: Files, names: Sequence[str]) -> dict[int, float]:
-    """The files that a dotted name such as `shop.cart.Cart.total` may be in. The longest module name wins."""
-    for length in range(len(names), 1, -1):
-        namesakes = files.by_stem.get(names[length - 1], ())
-        paths = {file: files.paths[file].rsplit(".", 1)[0].split("/") for file in namesakes}
-        if matches := _best_matches(names[:length], paths):
-            return matches
-    return {}
-
-
-def _best_matches(written: Sequence[str], paths: dict[int, list[str]]) -> dict[int, float]:
-    shared = {file: _shared_ending(written, parts) for file, parts in paths.items()}
-    longest = max(shared.values(), default=0)
-    leaders = [file for file, length in shared.items() if length == longest]
-    matches = {}
-    for file in leaders:
-        unmatched = paths[file][: len(paths[file]) - longest]
-        # An installed package has lost its `src` or `lib`.
-        if longest and (longest == len(written) or unmatched in ([], ["src"], ["lib"])):
-            matches[file] = 1 / len(leaders)
-        elif longest > 1:
-            matches[file] = _PARTIAL_MATCH / len(leaders)
-    return matches
-
-
-def _shared_ending(first: Sequence[str], second: Sequence[str]) -> int:
-    pairs = list(zip(reversed(first), reversed(second), strict=False))
-    return next((at for at, (one, other) in enumerate(pairs) if one != other), len(pairs))
-
-
-_PLAIN_WORD = 0.35
+_PLAIN_WORD_STRENGTH = 0.35
 """How much a word of prose counts beside one that is written as code."""
-_OUTSIDE_TITLE = 0.7
-_AN_OWNER = 0.6
+_OUTSIDE_TITLE_STRENGTH = 0.7
+_OWNER_STRENGTH = 0.6
 _MOST_CHECKED_BY_NAME = 64
 _MOST_TYPES = 6
 _GENERATIONS = 4
-_A_GENERATION = 0.8
+_DECAY_PER_GENERATION = 0.8
 _ANOTHER_PART = 0.6
 """For the parts of a traced function other than the traced line's: the trace may be of another version."""
 
@@ -88,7 +44,7 @@ class Named:
     """For each name that a short query writes as code, the definitions that it may mean."""
 
 
-def retrieve_named(query: Query, snapshot: Snapshot, affinity: Floats) -> Named:
+def retrieve_named(query: Query, snapshot: Snapshot, role_weight: Floats) -> Named:
     mentions, count = query.mentions, len(snapshot.units)
     found = _definitions_of(snapshot, [mention.name for mention in mentions])
     known = [mention for mention in mentions if mention.name in found]
@@ -98,11 +54,11 @@ def retrieve_named(query: Query, snapshot: Snapshot, affinity: Floats) -> Named:
         units = found[mention.name]
         if len(owned := _owned_by(snapshot, units, mention.owner, found)):
             units, strength = owned, max(strength, _strength(mention))
-        definitions[units] = np.maximum(definitions[units], strength / max(affinity[units].sum(), 1) ** 0.5)
+        definitions[units] = np.maximum(definitions[units], strength / max(role_weight[units].sum(), 1) ** 0.5)
         if query.is_short and mention.as_code and not mention.is_owner and (len(owned) or not mention.owner):
             asked_for.append(units)
     of_files, lines = _places(query, snapshot)
-    ancestors = _ancestors(snapshot, definitions, affinity)
+    ancestors = _ancestors(snapshot, definitions, role_weight)
     return Named(
         definitions=snapshot.units.spread_to_parts(definitions),
         ancestors=ancestors,
@@ -124,9 +80,9 @@ def _definitions_of(snapshot: Snapshot, names: Sequence[str]) -> dict[str, Ints]
 
 def _strength(mention: Mention) -> float:
     return (
-        (1.0 if mention.as_code else _PLAIN_WORD)
-        * (1.0 if mention.in_title else _OUTSIDE_TITLE)
-        * (_AN_OWNER if mention.is_owner else 1.0)
+        (1.0 if mention.as_code else _PLAIN_WORD_STRENGTH)
+        * (1.0 if mention.in_title else _OUTSIDE_TITLE_STRENGTH)
+        * (_OWNER_STRENGTH if mention.is_owner else 1.0)
     )
 
 
@@ -144,19 +100,19 @@ def _owned_by(snapshot: Snapshot, units: Ints, owner: str, definitions: dict[str
     return units[in_type | np.isin(snapshot.units.file[units], snapshot.files.by_stem.get(owner, ()))]
 
 
-def _ancestors(snapshot: Snapshot, definitions: Floats, affinity: Floats) -> Floats:
+def _ancestors(snapshot: Snapshot, definitions: Floats, role_weight: Floats) -> Floats:
     symbols, kinds, ancestors = snapshot.symbols, snapshot.units.kind, np.zeros(len(definitions))
     named = np.flatnonzero(definitions > 0)
-    named = named[best(definitions[named] * affinity[named] * (kinds[named] == Kind.TYPE), _MOST_TYPES)]
+    named = named[best(definitions[named] * role_weight[named] * (kinds[named] == Kind.TYPE), _MOST_TYPES)]
     generation = dict(zip(named.tolist(), definitions[named].tolist(), strict=True))
     for _ in range(_GENERATIONS):
         parents = {}
         for unit, strength in list(generation.items())[: 2 * _MOST_TYPES]:
             if len(bases := symbols.names_in(symbols.bases, unit)):
                 found = np.sort(symbols.defines.find(bases).documents)
-                found = found[(kinds[found] == Kind.TYPE) & (affinity[found] == 1) & (ancestors[found] == 0)]
+                found = found[(kinds[found] == Kind.TYPE) & (role_weight[found] == 1) & (ancestors[found] == 0)]
                 for base in found[:_MOST_TYPES].tolist():
-                    parents[base] = ancestors[base] = _A_GENERATION * strength
+                    parents[base] = ancestors[base] = _DECAY_PER_GENERATION * strength
         generation = parents
     return ancestors
 
@@ -174,7 +130,9 @@ def _places(query: Query, snapshot: Snapshot) -> tuple[Floats, Floats]:
     for place in query.places:
         named = files_named(snapshot.files, place.path)
         if not named and "/" not in place.path:
-            named = {file: _AN_OWNER * s for file, s in modules_named(snapshot.files, place.path.split(".")).items()}
+            named = {
+                file: _OWNER_STRENGTH * s for file, s in modules_named(snapshot.files, place.path.split(".")).items()
+            }
         for file, share in named.items():
             of_files[file] = max(of_files[file], share)
             if place.start:
@@ -208,3 +166,44 @@ def _units_of_frame(snapshot: Snapshot, file: int, frame: Frame, namesakes: Ints
     nearest = parts[np.argmin(np.maximum(units.start[parts] - frame.line, frame.line - units.end[parts]))]
     parts = parts[units.definition[parts] == units.definition[nearest]]
     return parts, (parts == nearest).astype(np.intp)
+
+
+def files_named(files: Files, written: str) -> dict[int, float]:
+    """The files that a whole or partial path may mean, each with its share of the confidence."""
+    parts = [part for part in written.split("/") if part not in ("", ".")]
+    if not parts:
+        return {}
+    if (exact := files.ids.get("/".join(parts))) is not None:
+        return {exact: 1.0}
+    namesakes = files.by_stem.get(parts[-1].partition(".")[0], ())
+    return _best_matches(parts, {file: files.paths[file].split("/") for file in namesakes})
+
+
+def modules_named(files: Files, names: Sequence[str]) -> dict[int, float]:
+    """The files that a dotted name such as `shop.cart.Cart.total` may be in. The longest module name wins."""
+    for length in range(len(names), 1, -1):
+        namesakes = files.by_stem.get(names[length - 1], ())
+        paths = {file: files.paths[file].rsplit(".", 1)[0].split("/") for file in namesakes}
+        if matches := _best_matches(names[:length], paths):
+            return matches
+    return {}
+
+
+def _best_matches(written: Sequence[str], paths: dict[int, list[str]]) -> dict[int, float]:
+    shared = {file: _shared_ending(written, parts) for file, parts in paths.items()}
+    longest = max(shared.values(), default=0)
+    closest = [file for file, length in shared.items() if length == longest]
+    matches = {}
+    for file in closest:
+        unmatched = paths[file][: len(paths[file]) - longest]
+        # An installed package has lost its `src` or `lib`.
+        if longest and (longest == len(written) or unmatched in ([], ["src"], ["lib"])):
+            matches[file] = 1 / len(closest)
+        elif longest > 1:
+            matches[file] = _PARTIAL_MATCH / len(closest)
+    return matches
+
+
+def _shared_ending(first: Sequence[str], second: Sequence[str]) -> int:
+    pairs = list(zip(reversed(first), reversed(second), strict=False))
+    return next((at for at, (one, other) in enumerate(pairs) if one != other), len(pairs))

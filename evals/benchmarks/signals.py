@@ -11,8 +11,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ctxkit.rank.ranking import load_weights
 from ctxkit.rank.signals import GROUPS
+from ctxkit.rank.weights import load_weights
 from ctxkit_evals.providers.product import Lease
 from ctxkit_evals.studies.training import BUDGETS, collect, tokens_to_all_facts
 from ctxkit_evals.tasks import load_tasks

@@ -15,7 +15,7 @@ import msgspec
 import ctxkit.integrations
 from ctxkit.api.verbs import tool_definitions
 from ctxkit.cli.program import program
-from ctxkit.config.settings import Config
+from ctxkit.config.settings import Config, view_names
 from ctxkit_evals.experiments.config import Experiment
 
 PINNED = Path(__file__).with_name("surface.txt")
@@ -205,6 +205,8 @@ def _schema(path, schema):
 
 def _setting(path, kind):
     match kind:
+        case _ if path.endswith(".views[]"):
+            yield _choices(path, view_names())
         case msgspec.inspect.StructType(fields=fields):
             yield _line(path, named=[_marked(field.encode_name, field.required) for field in fields])
             for field in fields:

@@ -16,7 +16,7 @@ from compatibility.write_samples import CORPUS, EXPIRES, NO_MODEL, SAMPLES, SAVE
 from ctxkit.cli.program import main
 from ctxkit.config.load import load_config
 from ctxkit.config.toml_file import read_toml
-from ctxkit.rank.ranking import load_weights
+from ctxkit.rank.weights import load_weights
 from ctxkit.traces.log import Lines, Log, Need
 from ctxkit_evals import Fact, Task
 from ctxkit_evals.experiments.config import load_experiment

@@ -7,7 +7,7 @@ import pytest
 
 import ctxkit
 from compatibility.write_samples import new_window
-from ctxkit.rank.ranking import load_weights
+from ctxkit.rank.weights import load_weights
 from ctxkit.traces.log import Log
 from ctxkit.window.guidance_checks import Survey, problems_of
 from ctxkit.window.guidance_files import Shelf

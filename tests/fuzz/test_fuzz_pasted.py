@@ -59,7 +59,7 @@ def test_any_query_is_analysed(text):
     query = read_or_refused(analyse, text)
     assert (query is None) == (not text.strip())
     if query:
-        assert 0 <= query.asking <= 1
+        assert 0 <= query.question_weight <= 1
         assert all(1 <= weight < math.inf for weight in query.terms.values())
         assert all(found.path and "\\" not in found.path for found in (*query.frames, *query.places))
         assert all(mention.name in query.text for mention in query.mentions)

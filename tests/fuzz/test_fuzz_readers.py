@@ -20,7 +20,7 @@ from ctxkit.mcp.config_edits import entry_in
 from ctxkit.mcp.setup import plan
 from ctxkit.memory.export_files import file_name
 from ctxkit.memory.records import Entry
-from ctxkit.rank.ranking import load_weights
+from ctxkit.rank.weights import load_weights
 from ctxkit.traces.log import Log
 from ctxkit.window.guidance_checks import Survey, problems_of
 from ctxkit.window.guidance_files import Shelf

@@ -40,7 +40,7 @@ def train(
     config: str | None,
 ) -> None:
     """Fit the ranker's weights. Each SOURCE is a task file, or a repository whose history is mined."""
-    from ctxkit.rank.ranking import load_weights
+    from ctxkit.rank.weights import load_weights
     from ctxkit_evals.experiments.results import write_json
     from ctxkit_evals.studies.training import collect, fit, folds_of, validation_report, write_fold
     from ctxkit_evals.tasks import load_tasks, mine

@@ -15,9 +15,10 @@ import numpy as np
 from scipy.optimize import minimize
 
 from ctxkit.cli.commands import table
-from ctxkit.pack.draft import OVERHEAD
-from ctxkit.rank.ranking import VERSION, Weights, calibrated, log_shares
+from ctxkit.pack.offers import OVERHEAD
+from ctxkit.rank.ranking import calibrated, log_shares
 from ctxkit.rank.signals import PRIORS, signals_of
+from ctxkit.rank.weights import VERSION, Weights
 from ctxkit.retrieve.candidates import Candidates
 from ctxkit_evals.experiments.results import write_json
 from ctxkit_evals.providers.product import CtxkitConfig, Lease
@@ -42,7 +43,7 @@ class Example:
     task: str
     project: str
     is_first_line: bool
-    asking: float
+    question_weight: float
     weight: float
     names: tuple[str, ...]
     signals: Floats
@@ -98,7 +99,7 @@ def _example(task: Task, is_first_line: bool, candidates: Candidates, located: S
         task=task.id,
         project=project_of(task.corpus),
         is_first_line=is_first_line,
-        asking=candidates.evidence.query.asking,
+        question_weight=candidates.evidence.query.question_weight,
         weight=_MINED if task.labelled_by == "history" else 1.0,
         names=tuple(signals),
         signals=np.array(list(signals.values()), np.float32).T,
@@ -124,8 +125,12 @@ def fit(examples: Sequence[Example], start: Weights | None) -> Weights:
     """With `start`, its weights are adjusted; without, they are fitted from nothing."""
     names = list(dict.fromkeys(name for example in examples for name in example.names))
     usable = [example for example in examples if 0 < np.count_nonzero(example.needed) <= _MOST_NEEDED]
-    changes = [(example, example.weight * (1 - example.asking)) for example in usable if example.asking < 1]
-    questions = [(example, example.asking) for example in usable if example.asking and example.weight == 1]
+    changes = [
+        (example, example.weight * (1 - example.question_weight)) for example in usable if example.question_weight < 1
+    ]
+    questions = [
+        (example, example.question_weight) for example in usable if example.question_weight and example.weight == 1
+    ]
     weights = _fitted(changes, names, start.weights if start else {}, _PULL)
     for_questions = _fitted(questions, names, start.blended(1) if start else weights, _PULL_ON_QUESTIONS)
     uncalibrated = Weights(VERSION, weights, for_questions)
@@ -138,7 +143,7 @@ def chances_of(example: Example, model: Weights) -> Floats:
 
 
 def _log_shares(example: Example, model: Weights) -> Floats:
-    weights = model.blended(example.asking)
+    weights = model.blended(example.question_weight)
     return log_shares(example.signals @ np.array([weights.get(name, 0) for name in example.names]))
 
 

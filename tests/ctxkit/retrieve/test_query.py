@@ -1,6 +1,7 @@
 import pytest
 
-from ctxkit.retrieve.query import Place, analyse, frames_in, places_in
+from ctxkit.retrieve.query import analyse
+from ctxkit.retrieve.stack_traces import PathMention, frames_in, places_in
 from ctxkit_indexers.source.records import Role
 
 TRACES = {
@@ -26,7 +27,7 @@ def test_stack_traces_are_read_innermost_first(language):
 
 def test_paths_keep_their_lines():
     found = places_in(r"See shop/tax.py:17, https://example.invalid/blob/main/shop/cart.py#L4-L9 and web\api.ts.")
-    assert {Place("shop/tax.py", 17, 17), Place("web/api.ts", 0, 0)} < set(found)
+    assert {PathMention("shop/tax.py", 17, 17), PathMention("web/api.ts", 0, 0)} < set(found)
     assert any(place.path.endswith("shop/cart.py") and (place.start, place.end) == (4, 9) for place in found)
 
 
@@ -60,7 +61,7 @@ def test_an_issue_templates_comments_are_not_searched_for():
 
 
 @pytest.mark.parametrize(
-    ("query", "asking"),
+    ("query", "question_weight"),
     [
         ("Where is tax rounded", 1),
         ("Cart.total", 1),
@@ -70,8 +71,8 @@ def test_an_issue_templates_comments_are_not_searched_for():
         ("Is this a bug?\n\nThe total is wrong.\nIt was right before.", 0),
     ],
 )
-def test_a_question_is_told_from_a_change_to_make(query, asking):
-    assert analyse(query).asking == asking
+def test_a_question_is_told_from_a_change_to_make(query, question_weight):
+    assert analyse(query).question_weight == question_weight
 
 
 def test_a_quoted_message_keeps_its_small_words_and_apostrophes_are_no_quotes():

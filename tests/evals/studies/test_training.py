@@ -6,8 +6,8 @@ import pytest
 
 import ctxkit
 from ctxkit.cli import main
-from ctxkit.rank.ranking import Weights, load_weights
 from ctxkit.rank.signals import PRIORS
+from ctxkit.rank.weights import Weights, load_weights
 from ctxkit_evals.studies.training import Example, chances_of, collect, fit, folds_of, tokens_to_all_facts
 from ctxkit_evals.tasks import load_tasks
 from samples import PROJECT, SHOP
@@ -16,18 +16,20 @@ QUESTIONS = PROJECT / "datasets" / "questions" / "shop.jsonl"
 NAMES = ("first_pass_rank", "bm25", "vector", "doc_share")
 
 
-def drawn(weights, count, project="p", asking=0.0, seed=0):
+def drawn(weights, count, project="p", question_weight=0.0, seed=0):
     """Examples whose needed unit is drawn from the softmax under known weights."""
     chance = np.random.default_rng(seed)
     for number in range(count):
         signals = chance.normal(size=(200, len(NAMES)))
         needed = int(np.argmax(signals @ weights + chance.gumbel(size=200)))
         tokens, files = np.full(200, 100), np.arange(200) // 10
-        yield Example(f"{project}{number}", project, False, asking, 1.0, NAMES, signals, tokens, files, (((needed,),),))
+        yield Example(
+            f"{project}{number}", project, False, question_weight, 1.0, NAMES, signals, tokens, files, (((needed,),),)
+        )
 
 
 def test_known_weights_are_recovered_for_changes_and_questions_apart():
-    model = fit([*drawn([1, 2, 0, -1], 400), *drawn([1, 0, 2, -1], 400, asking=1.0, seed=1)], None)
+    model = fit([*drawn([1, 2, 0, -1], 400), *drawn([1, 0, 2, -1], 400, question_weight=1.0, seed=1)], None)
     assert list(model.weights.values()) == pytest.approx([1, 2, 0, -1], abs=0.2)
     assert list(model.for_questions.values()) == pytest.approx([1, 0, 2, -1], abs=0.2)
 

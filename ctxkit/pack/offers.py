@@ -1,0 +1,95 @@
+"""The order in which the packer tries bodies and signatures.
+
+Each unit is absent, a signature or a body: a multiple-choice knapsack. Taking steps in order of value for each token
+solves its linear relaxation, and pieces are small beside a budget, so little is lost.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctxkit.config.settings import Form
+from ctxkit.rank.ranking import Ranking
+from ctxkit.retrieve.graph import callees_of
+from ctxkit_indexers.arrays import Floats, Ints
+from ctxkit_indexers.chunking.records import Kind
+
+OVERHEAD = 60
+"""Tokens added to each piece's price: its frame, and the attention that one more fragment asks of the reader."""
+_SIGNATURE_WORTH = 0.08
+"""The share of a unit's value that its signature has: it tells an agent where to read on."""
+_SUPPORT_WORTH = 0.05
+"""The share of a body's value that goes to the signature of each thing that it uses."""
+_SUPPORTED = 6
+_LEAST_CONFIDENCE = 0.3
+_NOISE = (2e-5, 2e-4)
+"""A unit this much less likely than the best is not worth its tokens: for a change, and for a question."""
+_SHARES_WHEN_TOO_LARGE: tuple[tuple[Form, float], ...] = (("body", 0.5), ("signature", 0.75), ("body", 0.85))
+"""Of files that were asked for and do not fit: the likeliest bodies, an outline, then more bodies."""
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """One unit in one form, for the packer to take if it fits."""
+
+    unit: int
+    form: Form
+    at: int
+    """Its place in the ranking, or that of the body which it supports."""
+    density: float = np.inf
+    """Its value for each token. Infinite for what goes ahead of all else."""
+    share: float = 1.0
+    """It is taken only while the pack stays within this share of the budget."""
+    supports: bool = False
+
+
+def offers_for(ranking: Ranking, forms: Collection[Form], first: Sequence[int], budget: int) -> Iterator[Offer]:
+    in_first = np.flatnonzero(np.isin(ranking.snapshot.units.file[ranking.units], first))
+    for places in (in_first, np.arange(ranking.asked_for)):
+        yield from (offer for offer in _ahead_of_all(ranking, places, budget) if offer.form in forms)
+    yield from _by_density(ranking, forms)
+
+
+def _ahead_of_all(ranking: Ranking, places: Ints, budget: int) -> Iterator[Offer]:
+    units = ranking.units[places]
+    fits = ranking.snapshot.units.tokens[units].sum() <= budget
+    steps: tuple[tuple[Form, float], ...] = (("body", 1.0), ("signature", 1.0)) if fits else _SHARES_WHEN_TOO_LARGE
+    for form, share in steps:
+        yield from (
+            Offer(unit, form, at, share=share) for unit, at in zip(units.tolist(), places.tolist(), strict=True)
+        )
+
+
+def _by_density(ranking: Ranking, forms: Collection[Form]) -> Iterator[Offer]:
+    table = ranking.snapshot.units
+    places = np.flatnonzero(
+        ranking.chances > np.interp(ranking.question_weight, (0, 1), _NOISE) * ranking.chances.max(initial=0)
+    )
+    units, chances = ranking.units[places], ranking.chances[places]
+    used, users, support = _support(ranking)
+    body_price = table.tokens[units] + OVERHEAD
+    densities = np.concatenate(
+        [
+            ("body" in forms) * chances / body_price,
+            ("signature" in forms) * _SIGNATURE_WORTH * chances / (table.signature_tokens[units] + OVERHEAD),
+            ("signature" in forms) * support / (table.signature_tokens[used] + OVERHEAD),
+        ]
+    )
+    offered, places = np.concatenate([units, units, used]), np.concatenate([places, places, users])
+    for at in np.argsort(-densities, kind="stable")[: np.count_nonzero(densities)].tolist():
+        form: Form = "body" if at < len(units) else "signature"
+        yield Offer(int(offered[at]), form, int(places[at]), float(densities[at]), supports=at >= 2 * len(units))
+
+
+def _support(ranking: Ranking) -> tuple[Ints, Ints, Floats]:
+    """The functions and types that the best units use, the places of those users, and what each is worth."""
+    used, users, worth = [np.empty(0, np.intp)], [np.empty(0, np.intp)], [np.empty(0)]
+    for at in range(min(len(ranking), _SUPPORTED)):
+        callees, confidence = callees_of(ranking.snapshot, int(ranking.units[at]))
+        kept = (confidence > _LEAST_CONFIDENCE) & (ranking.snapshot.units.kind[callees] <= Kind.TYPE)
+        chance = ranking.chances.max() if at < ranking.asked_for else ranking.chances[at]
+        used.append(callees[kept])
+        users.append(np.full(np.count_nonzero(kept), at))
+        worth.append(_SUPPORT_WORTH * chance * confidence[kept])
+    return np.concatenate(used), np.concatenate(users), np.concatenate(worth)
