@@ -48,11 +48,12 @@ def test_a_strategy_may_name_it_or_leave_it_out(opened):
         opened(strategies={"mistyped": {"views": ["todo"]}})
 
 
-def test_a_weights_file_may_weigh_it(opened, tmp_path):
-    (tmp_path / "weights.json").write_text(json.dumps({"version": 1, "weights": {"todos": -5}}))
-    with opened(strategies={"against": {"weights": tmp_path / "weights.json"}}) as repo:
-        assert repo.search("unfinished step", 99)[0].name == "refund"
-        assert repo.search("unfinished step", 99, strategy="against")[-1].name == "refund"
+@pytest.mark.parametrize(("weights", "place"), [({}, 0), ({"todos": -5}, -1)])
+def test_it_has_a_default_weight_until_a_weights_file_names_it(opened, tmp_path, weights, place):
+    (tmp_path / "weights.json").write_text(json.dumps({"version": 1, "weights": weights}))
+    with opened(strategies={"default": {"weights": tmp_path / "weights.json"}}) as repo:
+        hits = repo.search("unfinished step", 99)
+    assert (len(hits), hits[place].name) == (41, "refund")
 
 
 def test_it_follows_an_edit(opened, tmp_path):
