@@ -24,7 +24,6 @@ from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.models.embedders import ModelUnavailable
 from ctxkit_indexers.models.tokenizers import load_tokenizer
 from ctxkit_indexers.notices import Notice, messages, repeat
-from ctxkit_indexers.phrases import counted
 from ctxkit_indexers.source.multi_root import JoinedRules
 from ctxkit_indexers.store.archive import Archive, check_replaceable, write_archive
 from ctxkit_indexers.store.export import records_of
@@ -171,21 +170,13 @@ def _status_of(root: Path, fresh: Fresh, keeper: VectorKeeper, notices: Sequence
         embeddings = f"{vectors.vector_count:,} of {vectors.card_count:,} vectors, by {keeper.model}"
     else:
         embeddings = "turned off" if keeper.is_off else "no model"
-    definitions, references = (
-        int(relation.lengths().sum()) for relation in (snapshot.symbols.defines, snapshot.symbols.references)
-    )
     return Status(
         root=str(root),
         files=len(snapshot.files),
         units=len(snapshot.units),
         tokens=int(snapshot.units.tokens.sum(dtype=np.int64)),
         languages=dict(Counter(entry.language for entry in snapshot.entries).most_common()),
-        views={
-            "embeddings": embeddings,
-            "bm25": counted(len(snapshot.units), "units"),
-            "symbols": f"{counted(definitions, 'definitions')}, {counted(references, 'references')}",
-            "imports": f"{counted(snapshot.imports.edge_count, 'edges')} between files",
-        },
+        views=snapshot.describe_views() | {"embeddings": embeddings},
         vector_coverage=vectors.coverage if vectors else 0.0,
         skipped=skipped_files(fresh),
         warnings=tuple(dict.fromkeys([*messages(notices), *why_empty(fresh)])),

@@ -18,7 +18,7 @@ import numpy as np
 from ctxkit.config.load import load_config
 from ctxkit.config.settings import Config
 from ctxkit.memory.database import Database
-from ctxkit.rank.weights import load_weights
+from ctxkit.rank.ranking import load_weights
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.folders import cache_folder, data_folder
 from ctxkit_indexers.models import downloads
