@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -54,17 +54,11 @@ class Tools:
         """Each tool's `name`, `description` and JSON `schema`."""
         return tool_definitions(traced=self._project.tracer is not None)
 
-    def schemas(self, style: Literal["openai", "openai-responses", "anthropic"]) -> list[Any]:
-        """The `tools` argument of OpenAI's Chat Completions or Responses API, or of Anthropic's Messages API."""
-        named = [({"name": each.name, "description": each.description}, each.schema) for each in self.definitions]
-        match style:
-            case "openai":
-                return [{"type": "function", "function": {**tool, "parameters": schema}} for tool, schema in named]
-            case "openai-responses":
-                return [{"type": "function", **tool, "parameters": schema, "strict": False} for tool, schema in named]
-            case "anthropic":
-                return [{**tool, "input_schema": schema} for tool, schema in named]
-        raise UsageError(f'there is no schema style {style!r}. Use "openai", "openai-responses" or "anthropic".')
+    def schemas(self, style: str) -> list[Any]:
+        """A request's `tools`, in the style "openai" (Chat Completions), "openai-responses" or "anthropic"."""
+        from ctxkit.window.formats import write_tools  # Kept out of a server's start-up.
+
+        return write_tools(style, ((each.name, each.description, each.schema) for each in self.definitions))
 
     def call(self, name: str, arguments: Mapping[str, object] | str | None = None) -> str:
         """The reply for the model. `arguments` may be JSON text. A failure is a reply that starts with `error: `."""

@@ -15,6 +15,7 @@ from ctxkit.window.guidance import OTHERS_CODE
 from ctxkit.window.guidance_files import Shelf, distinct, holder_of
 from ctxkit.window.guidance_formats import CODE_SPAN, Problem, Rule, Skill, prose_lines
 from ctxkit_indexers.source import GitFailure, Scanner, SourceRules, checkout_around, read_bytes, real_folder
+from ctxkit_indexers.source.text import to_text
 from ctxkit_indexers.system import leads_out
 
 # Find the files and symbols that a rule names and the repository no longer has.
@@ -130,7 +131,7 @@ class References:
 
     def _text(self, path: str) -> str:
         data = read_bytes(self._root, path, SourceRules())
-        return data.decode(errors="replace") if isinstance(data, bytes) else ""
+        return to_text(data) if isinstance(data, bytes) else ""
 
     def _git(self, *arguments: str) -> str:
         """Empty where git has no answer, which is then no evidence."""

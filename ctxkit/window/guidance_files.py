@@ -31,14 +31,14 @@ from ctxkit_indexers.source import (
     skips,
 )
 
-# Read inside a root, and remember what was looked at, so that a few `stat` calls tell whether to read again.
-
 _RULES = SourceRules(max_file_bytes=500_000)
 _DEEPEST = 4
 _WITHHELD = "[a line that holds a secret is withheld]"
 
 
-class Files:
+class WatchedFiles:
+    """Reads inside a root, and remembers what it looked at, so that a few `stat` calls tell of a change."""
+
     def __init__(self, root: Path) -> None:
         self.problems: list[Problem] = []
         self._root = root
@@ -123,12 +123,12 @@ Entry = TypeVar("Entry", Rule, Skill)
 
 
 class Shelf:
-    """Holds until `changed`. `folder` is empty or ends in a slash."""
+    """One folder's rules and skills, valid until `changed()` is true. `folder` is empty or ends in a slash."""
 
     def __init__(self, root: Path, folder: str, more_skills: Sequence[str] = ()) -> None:
         self.rules: list[Rule] = []
         self.skills: list[Skill] = []
-        self._folder, self._files = folder, Files(root)
+        self._folder, self._files = folder, WatchedFiles(root)
         self._followed: set[str] = set()
         self.problems, self.changed = self._files.problems, self._files.changed
         for name in _RULE_FILES:

@@ -20,7 +20,7 @@ _LONGEST_FRONT_MATTER = 20_000
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class MarkdownPage:
     body: str
     first_line: int = 1
     fields: Mapping[str, object] = field(default_factory=dict)
@@ -30,18 +30,18 @@ class Page:
     """Apart from the faults, because Cursor writes front matter that is not YAML."""
 
 
-def parse_page(text: str) -> Page:
+def parse_page(text: str) -> MarkdownPage:
     if not (block := _BLOCK.match(text)):
         unclosed = ((1, "the front matter is never closed. End it with a line of `---`."),)
-        return Page(text, faults=unclosed if _OPENING.match(text) else ())
+        return MarkdownPage(text, faults=unclosed if _OPENING.match(text) else ())
     head = re.sub("[\u00a0\u202f]", " ", block[2])  # Pasted from a web page, these look like spaces.
     top = block[1].count("\n") + 1
     keys = list(_KEY.finditer(head))
     if head.strip() and not keys:
-        return Page(text)  # Two horizontal rules.
+        return MarkdownPage(text)  # Two horizontal rules.
     body, first_line = text[block.end() :], block[0].count("\n") + 1
     if len(head) > _LONGEST_FRONT_MATTER:
-        return Page(
+        return MarkdownPage(
             body,
             first_line,
             faults=((1, f"the front matter is over {_LONGEST_FRONT_MATTER:,} characters. Shorten it."),),
@@ -54,12 +54,12 @@ def parse_page(text: str) -> Page:
     )
     fields, error = _load(head)
     if error is None:
-        return Page(body, first_line, fields, faults)
+        return MarkdownPage(body, first_line, fields, faults)
     for key, end in zip(keys, [*(key.start() for key in keys[1:]), len(head)], strict=False):
         alone, failed = _load(head[key.start() : end])
         fields |= {key[1]: head[key.end() : end].strip()} if failed else alone
     message = f"the front matter is not YAML ({error[1]}). Quote values that hold `: ` or start with `*`."
-    return Page(body, first_line, fields, faults, (top + error[0], message))
+    return MarkdownPage(body, first_line, fields, faults, (top + error[0], message))
 
 
 def items_of(value: object) -> tuple[str, ...]:
@@ -154,7 +154,7 @@ _BRACES = re.compile(r"\{([^{},]*,[^{}]*)\}")
 _MOST_GLOBS = 256
 
 
-def skill_of(source: str, folder: str, page: Page, problems: list[Problem]) -> Skill | None:
+def skill_of(source: str, folder: str, page: MarkdownPage, problems: list[Problem]) -> Skill | None:
     """A skill that bends the format still loads. One with no description cannot be offered, and does not."""
     own_folder = posixpath.basename(posixpath.dirname(source))
     faults = [*page.faults, *filter(None, [page.not_yaml])]
@@ -178,7 +178,7 @@ def skill_of(source: str, folder: str, page: Page, problems: list[Problem]) -> S
     )
 
 
-def cursor_rule_of(source: str, folder: str, page: Page, problems: list[Problem]) -> Rule | Skill:
+def cursor_rule_of(source: str, folder: str, page: MarkdownPage, problems: list[Problem]) -> Rule | Skill:
     """One that is neither always on nor tied to paths loads on demand, as a skill does."""
     problems += [Problem(source, *fault) for fault in page.faults]
     if _flag(source, page.fields, "alwaysApply", problems):
@@ -190,7 +190,7 @@ def cursor_rule_of(source: str, folder: str, page: Page, problems: list[Problem]
     return Skill(source, folder, page.body, page.first_line, globs, name, description, by_name_only=not description)
 
 
-def claude_rule_of(source: str, folder: str, page: Page, problems: list[Problem]) -> Rule:
+def claude_rule_of(source: str, folder: str, page: MarkdownPage, problems: list[Problem]) -> Rule:
     problems += [Problem(source, *fault) for fault in page.faults]
     return Rule(source, folder, page.body, page.first_line, _globs(source, folder, page.fields, problems))
 

@@ -17,6 +17,7 @@ from typing import Literal, NamedTuple
 
 from ctxkit.window.messages import Count, Message, ToolCall
 from ctxkit_indexers.source.stamps import changed_ns
+from ctxkit_indexers.source.text import to_text
 from ctxkit_indexers.system import is_on_another_share, real_path
 
 Kind = Literal["user", "assistant", "result", "aside"]
@@ -302,7 +303,7 @@ class FileDigests:
     def text(self, path: str) -> str:
         """Only to be compared with what a tool showed."""
         try:
-            return (self._root / path).read_bytes().decode(errors="replace") if self.digest(path) else ""
+            return to_text((self._root / path).read_bytes()) if self.digest(path) else ""
         except OSError:
             return ""
 

@@ -104,8 +104,7 @@ def test_a_window_counts_compacts_and_stores_a_new_format():
 
 def test_the_tools_and_the_guard_speak_a_new_format(repo):
     tools = ctxkit.Tools(repo)
-    schemas = formats.write_tools("ledger", [(each.name, each.description, each.schema) for each in tools.definitions])
-    window = ctxkit.Window(32_000, style="ledger", tools=schemas)
+    window = ctxkit.Window(32_000, style="ledger", tools=tools.schemas("ledger"))
     assert {"read", "recall_cut"} <= {tool["gadget"] for tool in window.tools}
     with ctxkit.Guard(window.tools, tools.call, max_tokens=100) as guard:
         guard.step(lambda: {"bill": [30, 12]})
