@@ -1,4 +1,4 @@
-"""A new view is one module and one line in the registry. `TODOS` stands for the module, and the fixture for the line."""
+"""A new view is one module and one line in the registry. `TODOS` is the module, and the fixture adds the line."""
 
 import json
 
