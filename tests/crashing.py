@@ -2,7 +2,7 @@
 
 
 def crashing(step):
-    """In a worker, `step` of syntax/outline.py kills the process when it is given the words `poison_pill`."""
+    """In a worker, `step` of chunking/split.py kills the process when it is given the words `poison_pill`."""
 
     def analyse_or_crash(batch):  # Local, so that it is sent whole to a process that cannot import the tests.
         import os

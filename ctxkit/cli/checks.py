@@ -27,27 +27,6 @@ from ctxkit_indexers.models.tokenizers import load_tokenizer
 from ctxkit_indexers.store.vector_cache import VectorCache
 from ctxkit_indexers.system import find_program, write_whole
 
-# For each grammar, a file's name and a line in which its query must find a definition.
-DEFINED = "probe"
-PROBES = {
-    "python": ("a.py", "def probe(): pass"),
-    "javascript": ("a.js", "function probe() {}"),
-    "typescript": ("a.ts", "function probe(): void {}"),
-    "tsx": ("a.tsx", "function probe() { return <p />; }"),
-    "go": ("a.go", "func probe() {}"),
-    "rust": ("a.rs", "fn probe() {}"),
-    "java": ("a.java", "class probe {}"),
-    "c": ("a.c", "void probe(void) {}"),
-    "cpp": ("a.cpp", "void probe() {}"),
-    "csharp": ("a.cs", "class probe {}"),
-    "ruby": ("a.rb", "def probe; end"),
-    "php": ("a.php", "<?php function probe() {}"),
-    "kotlin": ("a.kt", "fun probe() {}"),
-    "swift": ("a.swift", "func probe() {}"),
-    "scala": ("a.scala", "def probe(): Unit = {}"),
-    "shell": ("a.sh", "probe() { :; }"),
-}
-
 State = Literal["ok", "warning", "broken"]
 Finding = tuple[State, str]
 
@@ -121,20 +100,19 @@ def _tokenizer(config: Config) -> Finding:
 
 
 def _grammars() -> Finding:
-    from ctxkit_indexers.chunking.grammars import GRAMMARS
     from ctxkit_indexers.chunking.split import outline
+    from ctxkit_indexers.languages.registry import GRAMMARS, LANGUAGES
 
     problems = []
-    for language, (name, line) in PROBES.items():
-        found = outline(name, f"{line}\n")
+    for language, grammar in GRAMMARS.items():
+        found = outline(f"a.{LANGUAGES[language].extensions.split()[0]}", f"{grammar.probe}\n")
         if found.problem:
             problems.append(found.problem)
-        elif not any(DEFINED in unit.defines for unit in found.units):
-            package = GRAMMARS[language][0].replace("_", "-")
-            problems.append(f"no definition is found in {language}: upgrade {package} and ctxkit")
+        elif not any("probe" in unit.defines for unit in found.units):
+            problems.append(f"no definition is found in {language}: upgrade {grammar.package} and ctxkit")
     if problems:
         return "broken", f"{'; '.join(dict.fromkeys(problems))}."
-    return "ok", f"all {len(PROBES)} find a definition"
+    return "ok", f"all {len(GRAMMARS)} find a definition"
 
 
 def _cache() -> Finding:

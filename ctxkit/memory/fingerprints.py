@@ -9,9 +9,10 @@ from functools import cached_property, lru_cache, partial
 from tree_sitter import Node
 
 from ctxkit_indexers.chunking.facts import Definition, Facts, stop_row
-from ctxkit_indexers.chunking.grammars import GRAMMARS, Unparsable, grammar_of
+from ctxkit_indexers.chunking.grammars import Unparsable
 from ctxkit_indexers.chunking.records import Kind
-from ctxkit_indexers.chunking.repairs import parse_tolerantly
+from ctxkit_indexers.languages.language import Formatting, Language
+from ctxkit_indexers.languages.registry import GRAMMARS, LANGUAGES
 
 # Spell code as tokens that a formatter leaves alone. Brackets stand for the tree, so Python's indentation counts.
 
@@ -20,21 +21,17 @@ VERSION = "1"
 
 OPEN, CLOSE = b"\0(", b"\0)"
 
-_SCRIPTS = ("javascript", "typescript", "tsx")
-_OPTIONAL_SEMICOLONS = (*_SCRIPTS, "python", "go", "kotlin", "swift", "scala", "ruby")
 _GROUPINGS = ("parenthesized_expression", "tuple", "tuple_pattern", "with_clause", "import_from_statement")
 _LITERAL = re.compile(r"string|str_|heredoc|regex|char|rune|text_block|template_literal|nowdoc|format_specifier")
 _ESCAPE = re.compile(rb"""(\\\\|\\[xu][0-9A-Fa-f]{2}(?:(?<=u..)[0-9A-Fa-f]{2})?)|\\(['"])""")
 _LEXEME = re.compile(rb"""(?<!\\)(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')|[\w\x80-\xff]+|\\\n|\S""")
-_FREE_LAYOUT = ("json", "css", "sql", "protobuf", "graphql")
-_PROSE = ("markdown", "rst")
 
 
 def fingerprint_of(tokens: Sequence[bytes]) -> str:
     return VERSION + ":" + hashlib.sha256(b"\xff".join(tokens)).hexdigest()[:24]
 
 
-def spell_code(node: Node, source: bytes, language: str) -> list[bytes]:
+def spell_code(node: Node, source: bytes, style: Formatting) -> list[bytes]:
     tokens: list[bytes] = []
     pending: list[Node | bytes] = [node]  # Not recursive: a tree may be thousands of levels deep.
     while pending:
@@ -42,53 +39,53 @@ def spell_code(node: Node, source: bytes, language: str) -> list[bytes]:
         if isinstance(item, bytes):
             tokens.append(item)
             continue
-        parts = _parts(item, source, language)
+        parts = _parts(item, source, style)
         pending += (CLOSE, *reversed(parts), OPEN) if len(parts) > 1 else parts
     return tokens
 
 
-def spell_text(source: bytes, language: str) -> list[bytes]:
+def spell_text(source: bytes, language: Language) -> list[bytes]:
     """Without a grammar, only what is layout in every such file is dropped."""
-    if language in _FREE_LAYOUT:
+    if language.formatting.free_spacing:
         return _lexemes(source)
     lines = [line.rstrip() for line in source.split(b"\n") if line.strip()]
-    if language in _PROSE:
+    if language.is_prose:
         return [word for line in lines for word in ([line] if line[:1].isspace() else line.split())]
     return lines
 
 
-def _parts(node: Node, source: bytes, language: str) -> Sequence[Node | bytes]:
+def _parts(node: Node, source: bytes, style: Formatting) -> Sequence[Node | bytes]:
     kind, start, end = node.type, node.start_byte, node.end_byte
-    if kind in ("string", "concatenated_string") and language == "python" and not node.has_error:
-        return _python_string(node, source)
-    if kind == "string" and language in _SCRIPTS and node.is_named:
+    if kind in ("string", "concatenated_string") and style.strings == "prefixed" and not node.has_error:
+        return _prefixed_string(node, source)
+    if kind == "string" and style.strings == "any_quotes" and node.is_named:
         return [b'"' + _plainly_escaped(source[start + 1 : end - 1])]
     if kind in ("jsx_text", "preproc_arg"):
         return _lexemes(source[start:end])
-    is_backticks = (language, kind) == ("ruby", "subshell")
-    if not node.child_count or is_backticks or (_LITERAL.search(kind) and kind != "concatenated_string"):
+    is_verbatim = kind in style.verbatim_nodes
+    if not node.child_count or is_verbatim or (_LITERAL.search(kind) and kind != "concatenated_string"):
         return [source[start:end]]
     parts: list[Node | bytes] = []
     for child in node.children:
         if not (gap := source[start : child.start_byte]).isspace():
             parts += _lexemes(gap)  # What the parser was spared, such as a half-typed line, is still code.
         start = child.end_byte
-        if not _is_layout(child, source, kind, language):
+        if not _is_layout(child, source, kind, style):
             parts.append(child)
     parts += _lexemes(source[start:end])
-    return _without_optional_marks(parts, kind, language)
+    return _without_optional_marks(parts, kind, style)
 
 
-def _is_layout(node: Node, source: bytes, within: str, language: str) -> bool:
+def _is_layout(node: Node, source: bytes, within: str, style: Formatting) -> bool:
     kind = node.type
     if kind == ";":
-        return language in _OPTIONAL_SEMICOLONS and not within.startswith("for_")
+        return style.optional_semicolons and not within.startswith("for_")
     if kind.endswith("comment") or kind == "line_continuation":
         return True
     return not node.child_count and not source[node.start_byte : node.end_byte].strip()
 
 
-def _without_optional_marks(parts: list[Node | bytes], kind: str, language: str) -> list[Node | bytes]:
+def _without_optional_marks(parts: list[Node | bytes], kind: str, style: Formatting) -> list[Node | bytes]:
     """Trailing commas and grouping parentheses. The tree still shows what the parentheses did."""
     marks = ["" if isinstance(part, bytes) else part.type for part in parts]
     optional = set()
@@ -97,13 +94,15 @@ def _without_optional_marks(parts: list[Node | bytes], kind: str, language: str)
         makes_a_tuple = marks.count(",") == 1 and kind.startswith(("tuple", "subscript", "expression_list", "pattern_"))
         if not makes_a_tuple:
             optional.add(last)
-    is_lone_parameter = kind == "formal_parameters" and language in _SCRIPTS and len(marks) - len(optional) == 3
+    is_lone_parameter = (
+        kind == "formal_parameters" and style.optional_parameter_parentheses and len(marks) - len(optional) == 3
+    )
     if (kind in _GROUPINGS or is_lone_parameter) and len(marks) > 2:
         optional.update(at for at, mark in enumerate(marks) if mark in ("(", ")"))
     return [part for at, part in enumerate(parts) if at not in optional] if optional else parts
 
 
-def _python_string(node: Node, source: bytes) -> list[Node | bytes]:
+def _prefixed_string(node: Node, source: bytes) -> list[Node | bytes]:
     """What it holds, however it is quoted or split over lines. Space is layout in a docstring, and in no other."""
     parts: list[Node | bytes] = []
     text, prefix = b"", b""
@@ -159,14 +158,13 @@ def pieces_of(text: str, language: str) -> dict[str, CodePiece]:
     try:
         if language not in GRAMMARS:
             raise Unparsable
-        grammar = grammar_of(language)
-        repaired, root = parse_tolerantly(grammar, language, text)
-        facts = Facts(language, repaired, grammar.matches(root))
+        facts = Facts(language, text)
     except Unparsable:
-        return {"": CodePiece(whole, partial(spell_text, source, language))}
+        return {"": CodePiece(whole, partial(spell_text, source, LANGUAGES[language]))}
+    root, style = facts.root, LANGUAGES[language].formatting
 
     def spelled(nodes: Sequence[Node]) -> list[bytes]:
-        return [token for node in nodes for token in spell_code(node, source, language)]
+        return [token for node in nodes for token in spell_code(node, source, style)]
 
     def spelled_whole() -> list[bytes]:
         outside = source[: root.start_byte] + source[root.end_byte :]  # Lines that a repair blanked out.

@@ -18,8 +18,8 @@ from ctxkit.engine import Engine, Reading
 from ctxkit.pack.frame import Passage
 from ctxkit.retrieve.scope import relative_path, skipped_files
 from ctxkit_indexers.arrays import Bools
-from ctxkit_indexers.chunking.keywords import KEYWORDS
 from ctxkit_indexers.errors import UsageError
+from ctxkit_indexers.languages.registry import LANGUAGES
 from ctxkit_indexers.phrases import counted, show, some_of
 from ctxkit_indexers.source import skips
 from ctxkit_indexers.source.records import Role
@@ -86,8 +86,6 @@ def in_turns(queues: Iterable[Sequence[Step]]) -> list[Step]:
 _READING_ORDER = (Role.SOURCE, Role.TEST, Role.EXAMPLE, Role.CONFIG, Role.DOC, Role.VENDORED, Role.DATA)
 _FRONTS = ("__init__", "index", "mod", "lib")
 """Files that by custom pass on what they import."""
-_UNRESOLVED = frozenset((*KEYWORDS, "shell"))
-"""Their imports are not known, so any file of the language may reach any other."""
 _CODE = re.compile(r"\s*+(?!#[\s#]|//|/\*|\*|--).*\w")
 _TOKENS_OF_A_MARKER = 7
 _CHARACTERS_OF_A_TOKEN = 4
@@ -120,7 +118,7 @@ class Code:
         return _READING_ORDER.index(snapshot.files.role[file]), -float(snapshot.imports.centrality[file]), file
 
     def knows_imports(self, file: int) -> bool:
-        return self.snapshot.entries[file].language not in _UNRESOLVED
+        return not LANGUAGES[self.snapshot.entries[file].language].has_unknown_imports
 
     def within_reach(self, file: int) -> Bools:
         """The file and those that import it, directly or through a package's front file."""
@@ -229,16 +227,11 @@ def _nearest_paths(path: str, paths: Iterable[str]) -> list[str]:
     return [known for known in alike if known.endswith("/" + path)][:3] or difflib.get_close_matches(path, alike, 3, 0)
 
 
-# Tests that stand in a source file, as Rust's do.
-
-_TEST_MODULE = re.compile(r"^#\[cfg\((?:all\()?test\b.*\n(?:#.*\n)*mod \w+ \{\r?\n(?:(?!\}).*\n)*+", re.MULTILINE)
-
-
 def inline_tests(code: Code, file: int) -> set[int]:
     """The units in the file's test modules."""
     snapshot = code.snapshot
-    if snapshot.entries[file].language != "rust":
+    if not (pattern := LANGUAGES[snapshot.entries[file].language].inline_tests):
         return set()
     text, starts = "\n".join(code.lines(file)), snapshot.units.signature_start
-    spans = [[text.count("\n", 0, end) for end in found.span()] for found in _TEST_MODULE.finditer(text)]
+    spans = [[text.count("\n", 0, end) for end in found.span()] for found in re.finditer(pattern, text)]
     return {unit for unit in snapshot.files.units_of(file) for above, last in spans if above < starts[unit] <= last}

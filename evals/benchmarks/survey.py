@@ -22,10 +22,10 @@ import tiktoken
 from msgspec import structs
 
 import ctxkit
-from ctxkit_indexers.chunking.records import Module, Outline
-from ctxkit_indexers.chunking.split import outline
-from ctxkit_indexers.languages.imports import FAMILIES, is_manifest, module_of
-from ctxkit_indexers.languages.project import Project
+from ctxkit_indexers.chunking.records import Outline
+from ctxkit_indexers.chunking.split import module_of, outline
+from ctxkit_indexers.languages.imports import files_with_resolvers, is_manifest
+from ctxkit_indexers.languages.project import Module, name_of
 from ctxkit_indexers.source.secrets import secret_lines
 from ctxkit_indexers.source.text import to_text
 
@@ -77,23 +77,21 @@ def tiling_faults(path: str, text: str, shape: Outline) -> Iterator[str]:
 def internal_imports(shapes: dict[str, Outline], texts: dict[str, str]) -> Iterator[tuple[str, str, bool]]:
     """Each with its file, and whether it leads to a file when it is the only import."""
     modules = {path: module_of(shape) for path, shape in shapes.items()}
-    project = Project(modules, {path: text for path, text in texts.items() if is_manifest(path)})
+    manifests = {path: text for path, text in texts.items() if is_manifest(path)}
     packages = {module.namespace.replace("\\", ".") for module in modules.values()} - {""}
-    go_mods = (text for _, text in project.manifests_named("go.mod"))
+    go_mods = (text for path, text in manifests.items() if name_of(path) == "go.mod")
     prefixes = (*RELATIVE, *(name for text in go_mods for name in re.findall(r"^module (\S+)", text, re.MULTILINE)))
-    for family in FAMILIES:
-        resolve = family.resolver(project)
-        for path, module in project.written_in(*family.languages):
-            for entry in module.imports:
-                package = entry.module.replace("\\", ".").rpartition(".")[0]
-                names_a_package = "*" in entry.names or module.language == "csharp"
-                is_quoted = module.language in ("c", "cpp") and not entry.module.startswith("<")
-                if is_quoted or entry.module.startswith(prefixes) or (package in packages and not names_a_package):
-                    # In Go an import leads to the files whose names are used, so those must stay.
-                    references = module.references if module.language == "go" else ()
-                    alone: Module = structs.replace(module, imports=(entry,), references=references)
-                    without = structs.replace(alone, imports=())
-                    yield path, entry.module, bool(set(resolve(path, alone)) - set(resolve(path, without)))
+    for path, module, resolve in files_with_resolvers(modules, manifests):
+        for entry in module.imports:
+            package = entry.module.replace("\\", ".").rpartition(".")[0]
+            names_a_package = "*" in entry.names or module.language == "csharp"
+            is_quoted = module.language in ("c", "cpp") and not entry.module.startswith("<")
+            if is_quoted or entry.module.startswith(prefixes) or (package in packages and not names_a_package):
+                # In Go an import leads to the files whose names are used, so those must stay.
+                references = module.references if module.language == "go" else ()
+                alone: Module = structs.replace(module, imports=(entry,), references=references)
+                without = structs.replace(alone, imports=())
+                yield path, entry.module, bool(set(resolve(path, alone)) - set(resolve(path, without)))
 
 
 def calls(repo: ctxkit.Repository, shapes: dict[str, Outline], texts: dict[str, str], rounds: int) -> Iterator[partial]:

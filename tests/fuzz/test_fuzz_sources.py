@@ -7,10 +7,10 @@ import pytest
 from hypothesis import strategies as st
 from pathspec import GitIgnoreSpec
 
-from ctxkit_indexers.chunking import repairs
 from ctxkit_indexers.chunking.analysis import analyse, decode_analysis
-from ctxkit_indexers.chunking.split import outline
-from ctxkit_indexers.languages.imports import module_of, resolve_imports
+from ctxkit_indexers.chunking.split import module_of, outline
+from ctxkit_indexers.languages import c
+from ctxkit_indexers.languages.imports import resolve_imports
 from ctxkit_indexers.source.globs import folder_filter, path_filter
 from ctxkit_indexers.source.ignores import FileIgnores
 from ctxkit_indexers.source.read import screen
@@ -163,9 +163,9 @@ def test_a_notebooks_units_lie_apart_inside_it(text):
 @fuzzed(texts(C_SOURCE).map(str.encode))
 def test_blanking_macros_moves_no_byte(source):
     for blank in (
-        repairs.without_decorations,
-        repairs.without_suspect_macros,
-        repairs.without_conditionals,
+        c.without_decorations,
+        c.without_suspect_macros,
+        c.without_conditionals,
     ):
         with no_hang():
             blanked = blank(source)

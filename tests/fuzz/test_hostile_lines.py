@@ -19,9 +19,9 @@ from ctxkit.window.guidance_files import Shelf
 from ctxkit_evals.tasks.diffs import Change, changes_in
 from ctxkit_evals.tasks.files import rows_of
 from ctxkit_evals.tasks.mining import is_cosmetic, query_of
-from ctxkit_indexers.chunking import repairs
-from ctxkit_indexers.chunking.split import outline
-from ctxkit_indexers.languages.imports import module_of, resolve_imports
+from ctxkit_indexers.chunking.split import module_of, outline
+from ctxkit_indexers.languages import c
+from ctxkit_indexers.languages.imports import resolve_imports
 from ctxkit_indexers.source.globs import path_filter
 from ctxkit_indexers.source.ignores import FileIgnores
 from ctxkit_indexers.source.secrets import secret_lines
@@ -104,9 +104,9 @@ def test_a_line_that_nearly_closes_a_namespace():
 
 def test_macros_and_conditionals_without_end():
     source = run_of(b"if A_B (", 200_000)
-    assert repairs.without_suspect_macros(source) == source
+    assert c.without_suspect_macros(source) == source
     source = run_of(b"#if A\n{\n#else\n") + b"#endif\n" * (LENGTH // 14)
-    assert repairs.without_conditionals(source).split() == [b"{"]
+    assert c.without_conditionals(source).split() == [b"{"]
 
 
 def test_a_notebook_whose_sources_never_close():

@@ -15,6 +15,7 @@ from ctxkit_evals.tasks.commits import Objects, deepen, open_repository
 from ctxkit_evals.tasks.corpus_names import CorpusName, is_url, last_name
 from ctxkit_evals.tasks.diffs import Change, changes_in
 from ctxkit_indexers.errors import UsageError
+from ctxkit_indexers.languages.language import Language
 from ctxkit_indexers.languages.registry import language_of
 from ctxkit_indexers.phrases import show
 from ctxkit_indexers.source.records import Role
@@ -232,7 +233,6 @@ def _count_keywords(query: str) -> int:
 _NOT_CODE = re.compile(
     r".*(?:[.-]lock(?:\.\w+|b|file)?|\.sum|\.resolved|\.min\.\w+|\.map|\.api|[a-z]\.\d(?:\.\w+)?)", re.IGNORECASE
 )
-_HASH_COMMENTS = frozenset({"python", "ruby", "shell", "perl", "r", "elixir", "julia"})
 _HASH_COMMENT = re.compile(r"#(?!!)")
 _SLASH_COMMENT = re.compile(r"//|/\*(?!.*\*/.)|\*(?:\s|/|$)")
 _SETS_VERSION = re.compile(r"""version\w{0,40}(?::[&\w]{1,40})?(?:[:=]\[?\(?"?|")v?\d""", re.IGNORECASE)
@@ -246,14 +246,14 @@ def is_code(path: str) -> bool:
 
 def is_cosmetic(change: Change) -> bool:
     """Whether only comments, spacing, quote marks, trailing commas or a version number differ."""
-    language = language_of(change.path.rpartition("/")[2], "")
+    language = language_of(change.path.rpartition("/")[2])
     old, new = _essence(change.removed.values(), language), _essence(change.added, language)
     return old == new or (len(change.added) <= 3 and _is_version_bump(old, new))
 
 
-def _essence(lines: Iterable[str], language: str) -> str:
-    if language not in ("markdown", "rst"):
-        comment = _HASH_COMMENT if language in _HASH_COMMENTS else _SLASH_COMMENT
+def _essence(lines: Iterable[str], language: Language) -> str:
+    if not language.is_prose:
+        comment = _HASH_COMMENT if language.line_comment == "#" else _SLASH_COMMENT
         lines = (line for line in lines if not comment.match(line))
     text = "".join("".join(lines).split()).replace("'", '"')
     return re.sub(r"[,;](?=[)\]}]|$)", "", text)

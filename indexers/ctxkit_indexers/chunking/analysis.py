@@ -13,7 +13,10 @@ import numpy as np
 from msgspec import Struct, msgpack, structs
 
 from ctxkit_indexers.arrays import Floats
-from ctxkit_indexers.chunking.records import NO_LINES, Lines, Module, Unit
+from ctxkit_indexers.chunking.records import NO_LINES, Lines, Unit
+from ctxkit_indexers.languages.language import Embedded, Layout
+from ctxkit_indexers.languages.project import Module
+from ctxkit_indexers.languages.registry import LANGUAGES
 from ctxkit_indexers.source.read import screen
 from ctxkit_indexers.source.records import Skip
 from ctxkit_indexers.source.secrets import secret_lines
@@ -124,16 +127,17 @@ def has_grammar(language: str) -> bool:
     from ctxkit_indexers.chunking.grammars import Unparsable, grammar_of
 
     importlib.invalidate_caches()  # It may have been installed since this process last looked.
+    syntax = LANGUAGES[language].syntax
     try:
-        grammar_of(language)
+        grammar_of(syntax.language.name if isinstance(syntax, Embedded) else language)
     except Unparsable:
         return False
     return True
 
 
 def _analyse_text(name: str, text: str, encoding: str, crashed: bool) -> Analysis | str:
-    from ctxkit_indexers.chunking.split import outline, plain_outline
-    from ctxkit_indexers.languages.imports import is_broken_manifest, is_manifest, module_of
+    from ctxkit_indexers.chunking.split import module_of, outline, plain_outline
+    from ctxkit_indexers.languages.imports import is_broken_manifest, is_manifest
 
     shape = plain_outline(name, text, CRASHED) if crashed else outline(name, text)
     if shape.problem and not shape.units:
@@ -172,7 +176,7 @@ def _searchable_lines(text: str, language: str, secrets: Iterable[int]) -> list[
     lines = lines_of(text)
     for line in secrets:
         lines[line - 1] = ""
-    if language == "notebook":  # Its cells' lines are JSON strings, whose escapes would hide words.
+    if LANGUAGES[language].syntax is Layout.CELLS:  # Its cells' lines are JSON strings, whose escapes would hide words.
         for at, raw in enumerate(lines):
             if "\\" in raw and raw.lstrip().startswith('"'):
                 with contextlib.suppress(ValueError):

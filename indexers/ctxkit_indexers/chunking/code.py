@@ -8,9 +8,8 @@ from tree_sitter import Node
 
 from ctxkit_indexers.chunking.facts import Definition, Facts, stop_row
 from ctxkit_indexers.chunking.page import Mention, Page, Tiling, lines_of
-from ctxkit_indexers.chunking.records import LONGEST_NAME, NO_LINES, Kind, Lines, Unit
-
-# What stands around a definition's code: comments and attributes above it, its header and its doc.
+from ctxkit_indexers.chunking.records import NO_LINES, Kind, Lines, Unit
+from ctxkit_indexers.languages.project import LONGEST_NAME
 
 MAX_SIGNATURE_LINES = 12
 _WHOLE_DOC_LINES = 3
@@ -20,6 +19,8 @@ _WORD = re.compile(r"[^\W_]")
 
 
 class Margins:
+    """What stands around a definition's code: the comments and attributes above it, its header and its doc."""
+
     def __init__(self, page: Page, facts: Facts) -> None:
         self._page = page
         self._source = facts.source
@@ -91,8 +92,6 @@ def _is_detached_doc(page: Page, start: int, stop: int) -> bool:
     return start > 0 and page.stripped[start] == "/**" and page.skip_blanks(stop, len(page)) == stop + 1 < len(page)
 
 
-# Where a syntax tree allows a cut: between statements, and inside one only if it is long.
-
 _COST_PER_LEVEL = 0.25
 _HIGHEST_COST = 1.0
 _COST_WITHOUT_BLANK = 0.12
@@ -101,6 +100,7 @@ _COST_OF_FIRST_CHILD = 0.5
 
 
 def syntax_seams(root: Node, page: Page, margins: Margins, start: int, stop: int, limit: float) -> dict[int, float]:
+    """Where a syntax tree allows a cut: between statements, and inside one only if it is long."""
     seams: dict[int, float] = {}
     pending = [(root, 0.0)]
     while pending:
@@ -161,13 +161,13 @@ class _Scope:
     parts: int = 1
 
 
-def code_units(page: Page, root: Node, facts: Facts) -> tuple[Unit, ...]:
-    return _Layout(page, root, facts).units()
+def code_units(page: Page, facts: Facts) -> tuple[Unit, ...]:
+    return _CodeSplitter(page, facts).units()
 
 
-class _Layout:
-    def __init__(self, page: Page, root: Node, facts: Facts) -> None:
-        self._page, self._root, self._facts = page, root, facts
+class _CodeSplitter:
+    def __init__(self, page: Page, facts: Facts) -> None:
+        self._page, self._root, self._facts = page, facts.root, facts
         self._margins = Margins(page, facts)
         self._tiling = Tiling(len(page))
         self._defines: list[Mention] = []

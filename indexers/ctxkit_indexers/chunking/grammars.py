@@ -8,27 +8,8 @@ from importlib import import_module, resources
 
 from tree_sitter import Language, Node, Parser, Query, QueryCursor, QueryError
 
-Match = dict[str, list[Node]]
-
-GRAMMARS = {
-    # language: (module, its function that returns the grammar, query files)
-    "python": ("tree_sitter_python", "language", ("python",)),
-    "javascript": ("tree_sitter_javascript", "language", ("ecmascript", "javascript", "jsx")),
-    "typescript": ("tree_sitter_typescript", "language_typescript", ("ecmascript", "typescript")),
-    "tsx": ("tree_sitter_typescript", "language_tsx", ("ecmascript", "typescript", "jsx")),
-    "go": ("tree_sitter_go", "language", ("go",)),
-    "rust": ("tree_sitter_rust", "language", ("rust",)),
-    "java": ("tree_sitter_java", "language", ("java",)),
-    "c": ("tree_sitter_c", "language", ("c",)),
-    "cpp": ("tree_sitter_cpp", "language", ("c", "cpp")),
-    "csharp": ("tree_sitter_c_sharp", "language", ("csharp",)),
-    "ruby": ("tree_sitter_ruby", "language", ("ruby",)),
-    "php": ("tree_sitter_php", "language_php", ("php",)),
-    "kotlin": ("tree_sitter_kotlin", "language", ("kotlin",)),
-    "swift": ("tree_sitter_swift", "language", ("swift",)),
-    "scala": ("tree_sitter_scala", "language", ("scala",)),
-    "shell": ("tree_sitter_bash", "language", ("shell",)),
-}
+from ctxkit_indexers.languages.language import Match
+from ctxkit_indexers.languages.registry import GRAMMARS
 
 TOO_DEEP = "nested too deeply to parse"
 TOO_SLOW = "too slow to parse"
@@ -52,7 +33,7 @@ class Unparsable(Exception):
     """The file must be split as text. The message says why."""
 
 
-class _Allowance:
+class _WorkLimit:
     """A progress callback that halts tree-sitter once it has worked far longer than the file's size warrants."""
 
     def __init__(self, size: int) -> None:
@@ -72,7 +53,7 @@ class _Allowance:
         return self._reports < 0
 
 
-class Grammar:
+class LoadedGrammar:
     def __init__(self, language: Language, query: Query) -> None:
         self._language = language
         self._query = query
@@ -89,7 +70,7 @@ class Grammar:
             # Progress is reported only for a source that is read through a callback.
             tree = parser.parse(
                 lambda offset, _: source[offset : offset + _CHUNK_BYTES],
-                progress_callback=_Allowance(len(source)).report,
+                progress_callback=_WorkLimit(len(source)).report,
             )
         except ValueError:
             raise Unparsable(TOO_SLOW) from None
@@ -97,27 +78,26 @@ class Grammar:
             raise Unparsable(TOO_DEEP)
         return tree.root_node
 
-    def matches(self, root: Node) -> list[tuple[int, Match]]:
-        allowance = _Allowance(root.end_byte)
-        matches = QueryCursor(self._query).matches(root, progress_callback=allowance.report)
-        if allowance.is_spent:
+    def matches(self, root: Node) -> list[Match]:
+        limit = _WorkLimit(root.end_byte)
+        matches = QueryCursor(self._query).matches(root, progress_callback=limit.report)
+        if limit.is_spent:
             raise Unparsable(TOO_SLOW)
-        return matches
+        return [match for _, match in matches]
 
 
 @cache
-def grammar_of(language: str) -> Grammar:
-    module, function, query_files = GRAMMARS[language]
+def grammar_of(language: str) -> LoadedGrammar:
+    record = GRAMMARS[language]
     folder = resources.files("ctxkit_indexers.languages") / "queries"
-    patterns = "\n".join((folder / f"{name}.scm").read_text(encoding="utf-8") for name in query_files)
-    package = module.replace("_", "-")
+    patterns = "\n".join((folder / f"{name}.scm").read_text(encoding="utf-8") for name in record.queries)
     try:
-        grammar = Language(getattr(import_module(module), function)())
-        return Grammar(grammar, Query(grammar, patterns))
+        grammar = Language(getattr(import_module(record.module), record.function)())
+        return LoadedGrammar(grammar, Query(grammar, patterns))
     except ImportError:
-        raise Unparsable(f"no grammar for {language}: install {package}") from None
+        raise Unparsable(f"no grammar for {language}: install {record.package}") from None
     except (AttributeError, QueryError, ValueError):
-        raise Unparsable(f"the installed {package} does not fit this ctxkit: upgrade both") from None
+        raise Unparsable(f"the installed {record.package} does not fit this ctxkit: upgrade both") from None
 
 
 def _is_too_deep(root: Node) -> bool:

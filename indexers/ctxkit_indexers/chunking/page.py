@@ -1,4 +1,4 @@
-"""A file's lines, and where to cut a run of them.
+"""A file's lines, where to cut a run of them, and how the pieces become units.
 
 Inside this package a *row* is a 0-based line and runs of rows are half-open. Only finished units count from 1.
 """
@@ -101,8 +101,6 @@ class Page:
         return seams
 
 
-# Collects units by their first rows alone, so that they tile the file by construction.
-
 Mention = tuple[int, str]
 """A row and a name on it."""
 
@@ -118,6 +116,8 @@ class _Tile(Struct, gc=False):
 
 
 class Tiling:
+    """Collects units by their first rows alone, so that they cover the file without gaps or overlaps."""
+
     def __init__(self, rows: int) -> None:
         self._rows = rows
         self._starts: list[int] = []

@@ -4,11 +4,7 @@ from enum import IntEnum
 
 from msgspec import Struct
 
-LONGEST_NAME = 512
-"""Of a unit, an import, a namespace or a manifest's target.
-
-Every member repeats its owner's name, and resolvers try every prefix, so a name costs its length squared.
-"""
+from ctxkit_indexers.languages.project import Import
 
 Lines = tuple[int, int]
 NO_LINES: Lines = (0, 0)
@@ -52,13 +48,6 @@ class Unit(Struct, frozen=True, array_like=True, gc=False):
     """How many of its lines are doc comment."""
 
 
-class Import(Struct, frozen=True, array_like=True, gc=False):
-    module: str
-    """As written, without quotes: `..models`, `./cart`, `crate::tax`, `java.util.List`, `<stdio.h>`."""
-    names: tuple[str, ...] = ()
-    """The names taken from it, as the module spells them; `*` for all."""
-
-
 class Outline(Struct, frozen=True, array_like=True, gc=False):
     """One file's units, in line order."""
 
@@ -69,15 +58,3 @@ class Outline(Struct, frozen=True, array_like=True, gc=False):
     """The package or namespace that the file declares, as written."""
     problem: str = ""
     """Why the file was split as plain text although its language has a grammar."""
-
-
-class Module(Struct, frozen=True, array_like=True, gc=False):
-    """What an import resolver may know of one file."""
-
-    language: str
-    imports: tuple[Import, ...] = ()
-    namespace: str = ""
-    defines: tuple[str, ...] = ()
-    """The bare names of its top-level definitions, sorted."""
-    references: tuple[str, ...] = ()
-    """The bare names that it uses, sorted; only for languages that can use a file without naming it."""

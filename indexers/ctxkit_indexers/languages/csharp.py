@@ -1,11 +1,19 @@
-"""C#: the names that a file uses, sought in its own and enclosing namespaces, then in its usings."""
+"""C#.
+
+The names that a file uses are sought in its own and enclosing namespaces, and then in its usings.
+"""
 
 import re
 from collections.abc import Iterator
 
-from ctxkit_indexers.chunking.records import Module
+from ctxkit_indexers.languages.c import without_conditionals
+from ctxkit_indexers.languages.language import (
+    Grammar,
+    ImportRules,
+    Language,
+)
 from ctxkit_indexers.languages.project import (
-    Family,
+    Module,
     Namespaces,
     Project,
     folder_of,
@@ -13,13 +21,14 @@ from ctxkit_indexers.languages.project import (
     foreign_names,
     qualify,
 )
+from ctxkit_indexers.languages.spelling import CLASS_TESTS
 
 _PROJECT_USING = re.compile(r"""<Using\s+Include\s*=\s*["']([\w.]+)""")
 
 
-class _CSharp:
+class _Resolver:
     def __init__(self, project: Project) -> None:
-        files = list(project.written_in("csharp"))
+        files = list(project.own_files())
         self._types = Namespaces((path, module.namespace, module.defines) for path, module in files)
         self._projects = {folder_of(path) for path in project.manifests if path.endswith(".csproj")}
         self._global_usings: dict[str, dict[str, None]] = {}
@@ -47,4 +56,18 @@ class _CSharp:
         yield from self._types.used(names | {f"{name}Attribute" for name in names}, visible, path)
 
 
-FAMILY = Family(("csharp",), _CSharp, manifests=("*.csproj", "Directory.Build.props"), implicit=True)
+CSHARP = Language(
+    "csharp",
+    extensions="cs",
+    other_extensions="csx",
+    syntax=Grammar(
+        "tree_sitter_c_sharp",
+        ("csharp",),
+        probe="class probe {}",
+        repairs=(without_conditionals,),
+        not_names=("operator", "this"),
+    ),
+    line_comment="//",
+    imports=ImportRules(_Resolver, manifests=("*.csproj", "Directory.Build.props"), implicit=True),
+    test_names=CLASS_TESTS + "cs",
+)

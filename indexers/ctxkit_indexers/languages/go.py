@@ -1,12 +1,20 @@
-"""Go: an import names a folder, and the names that the importer uses pick the files in it."""
+"""Go.
+
+An import names a folder, and the names that the importer uses pick the files in it.
+"""
 
 import re
 from collections.abc import Iterator
 
-from ctxkit_indexers.chunking.records import Module
+from ctxkit_indexers.languages.language import (
+    Formatting,
+    Grammar,
+    ImportRules,
+    Language,
+)
 from ctxkit_indexers.languages.project import (
     MAX_NAMESAKES,
-    Family,
+    Module,
     Nearest,
     Project,
     folder_of,
@@ -23,7 +31,7 @@ _LOCAL_REPLACE = re.compile(r"^[ \t]*(?:replace[ \t]+)?([^\s=]+)(?:[ \t]+v\S+)?[
 Definers = dict[str, list[str]]
 
 
-class _Go:
+class _Resolver:
     def __init__(self, project: Project) -> None:
         self._module_folders = Nearest[str]()
         for folder, text in project.manifests_named("go.mod"):
@@ -33,8 +41,8 @@ class _Go:
                 self._module_folders.add(name, inside(folder, "go.mod"), follow(folder, target))
         self._exported: dict[str, Definers] = {}
         self._in_package: dict[tuple[str, str, bool], Definers] = {}
-        self._faces: dict[str, str] = {}
-        for path, module in project.written_in("go"):
+        self._main_files: dict[str, str] = {}
+        for path, module in project.own_files():
             self._add(path, module)
 
     def _add(self, path: str, module: Module) -> None:
@@ -48,8 +56,8 @@ class _Go:
         for name in module.defines:
             if name[:1].isupper():
                 exported.setdefault(name, []).append(path)
-        if folder not in self._faces or name_of(path) == f"{module.namespace}.go":
-            self._faces[folder] = path
+        if folder not in self._main_files or name_of(path) == f"{module.namespace}.go":
+            self._main_files[folder] = path
 
     def __call__(self, path: str, module: Module) -> Iterator[str]:
         names = foreign_names(module)
@@ -59,7 +67,7 @@ class _Go:
             folder = next((one for one in self._folders(entry.module, path) if one in self._exported), None)
             if folder is not None:
                 # A package imported for its side effects is stood for by one file.
-                yield from _defining(set(module.references), self._exported[folder]) or [self._faces[folder]]
+                yield from _defining(set(module.references), self._exported[folder]) or [self._main_files[folder]]
 
     def _folders(self, package: str, asker: str) -> Iterator[str]:
         if package.startswith("."):
@@ -76,4 +84,12 @@ def _defining(names: set[str], definers: Definers) -> list[str]:
     return [file for name in names if name in definers for file in definers[name][:MAX_NAMESAKES]]
 
 
-FAMILY = Family(("go",), _Go, manifests=("go.mod",), implicit=True)
+GO = Language(
+    "go",
+    extensions="go",
+    syntax=Grammar("tree_sitter_go", ("go",), probe="func probe() {}"),
+    line_comment="//",
+    imports=ImportRules(_Resolver, manifests=("go.mod",), implicit=True),
+    folders_are_packages=True,
+    formatting=Formatting(optional_semicolons=True),
+)

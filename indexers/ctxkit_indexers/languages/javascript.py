@@ -1,181 +1,38 @@
-"""JavaScript and TypeScript: relative paths, tsconfig aliases and workspace packages, then through barrels."""
+"""JavaScript and TypeScript, and the Vue and Svelte components that hold them.
+
+An import is a relative path, a tsconfig alias or a workspace package. Names are then followed through re-exports.
+"""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
 
-from ctxkit_indexers.chunking.records import LONGEST_NAME, Module
-from ctxkit_indexers.formats import load_jsonc
+from ctxkit_indexers.languages.language import Embedded, Formatting, Grammar, ImportRules, Language, Match, NodeText
+from ctxkit_indexers.languages.node_manifests import NodeManifests, Package, read_json
 from ctxkit_indexers.languages.project import (
-    Family,
-    Nearest,
+    Import,
+    Module,
     Project,
     Reexports,
-    Sources,
+    TakenNames,
     folder_of,
     folders_above,
     follow,
     inside,
     name_of,
-    table_at,
 )
-
-# What tsconfig.json and package.json say about where a specifier leads.
-
-_ENTRY_FIELDS = ("source", "module", "main", "types", "typings")
-_NOT_WORKSPACES = frozenset({"node_modules", "fixtures", "__fixtures__", "__mocks__"})
-
-
-class Patterns:
-    """Keys with at most one `*`, as in `paths`, `exports` and `imports`. The longest prefix wins."""
-
-    def __init__(self, table: Mapping[str, object]) -> None:
-        self._exact = {key: _strings(value) for key, value in table.items() if "*" not in key}
-        self._by_prefix: dict[str, list[tuple[str, list[str]]]] = {}
-        for key in sorted(table, key=len, reverse=True):
-            prefix, star, suffix = key.partition("*")
-            if star:
-                self._by_prefix.setdefault(prefix, []).append((suffix, _strings(table[key])))
-        self._lengths = sorted({len(prefix) for prefix in self._by_prefix}, reverse=True)
-
-    def targets(self, specifier: str) -> list[str]:
-        if specifier in self._exact:
-            return self._exact[specifier]
-        for length in self._lengths:
-            for suffix, targets in self._by_prefix.get(specifier[:length], ()):
-                if specifier[length:].endswith(suffix):
-                    return [target.replace("*", specifier[length:].removesuffix(suffix)) for target in targets]
-        return []
-
-
-@dataclass(frozen=True, slots=True)
-class Package:
-    folder: str
-    entries: list[str]
-    exports: Patterns
-    imports: Patterns
-
-
-@dataclass(frozen=True, slots=True)
-class _Aliases:
-    paths: Patterns
-    paths_folder: str
-    base_url: str | None
-
-
-class NodeManifests:
-    def __init__(self, project: Project) -> None:
-        self._texts = project.manifests
-        self._read = cache(lambda path: _parse(self._texts[path]))
-        self._aliases_in = cache(self._find_aliases)
-        self.packages: dict[str, Package] = {}
-        """By folder."""
-        self._named = Nearest[Package]()
-        for path in project.manifests:
-            if name_of(path) == "package.json":
-                self._add_package(path, self._read(path))
-
-    def _add_package(self, path: str, manifest: dict[str, Any]) -> None:
-        exports = table_at(manifest, "exports")
-        if not any(key.startswith(".") for key in exports):
-            exports = {".": manifest.get("exports")}
-        entries = _strings([manifest.get(field) for field in _ENTRY_FIELDS])
-        package = Package(folder_of(path), entries, Patterns(exports), Patterns(table_at(manifest, "imports")))
-        self.packages[package.folder] = package
-        if isinstance(name := manifest.get("name"), str) and _NOT_WORKSPACES.isdisjoint(path.split("/")):
-            self._named.add(name, path, package)
-
-    def workspace(self, specifier: str, asker: str) -> tuple[Package | None, str]:
-        """The repository's own package that a bare specifier names, and the path within it."""
-        parts = specifier.split("/")
-        length = 2 if specifier.startswith("@") else 1
-        return next(iter(self._named.find("/".join(parts[:length]), asker)), None), "/".join(parts[length:])
-
-    def aliased(self, specifier: str, asker: str) -> Iterator[str]:
-        """Where `paths` and `baseUrl` of the nearest config may put a bare specifier."""
-        folder = next((folder for folder in folders_above(asker) if self._aliases_in(folder)), "")
-        for aliases in self._aliases_in(folder):
-            for target in aliases.paths.targets(specifier):
-                yield _locate(target, aliases.paths_folder, folder)
-            if aliases.base_url is not None:
-                yield follow(aliases.base_url, specifier)
-
-    def _find_aliases(self, folder: str) -> list[_Aliases]:
-        configs = [path for name in ("tsconfig.json", "jsconfig.json") if (path := inside(folder, name)) in self._texts]
-        # A config may only list others beside it, such as tsconfig.app.json.
-        for config in configs[:1]:
-            if isinstance(references := self._read(config).get("references"), list):
-                listed = (follow(folder, str(table_at(reference).get("path"))) for reference in references)
-                configs += [path for path in listed if path in self._texts and folder_of(path) == folder]
-        return [self._inherit(config) for config in dict.fromkeys(configs)]
-
-    def _inherit(self, config: str) -> _Aliases:
-        """Each option comes from the first config in the `extends` chain that has it, and is relative to that one."""
-        options: dict[str, tuple[Any, str]] = {}
-        pending, seen = [config], set()
-        while pending:
-            if (path := pending.pop()) in seen:
-                continue
-            seen.add(path)
-            for key, value in table_at(self._read(path), "compilerOptions").items():
-                options.setdefault(key, (value, folder_of(path)))
-            pending += filter(None, (self._extended(name, path) for name in _strings(self._read(path).get("extends"))))
-        url, url_folder = options.get("baseUrl", (None, ""))
-        base_url = _locate(url, url_folder, folder_of(config)) if isinstance(url, str) else None
-        paths, paths_folder = options.get("paths", (None, ""))
-        return _Aliases(Patterns(table_at(paths)), paths_folder if base_url is None else base_url, base_url)
-
-    def _extended(self, name: str, config: str) -> str | None:
-        package, subpath = self.workspace(name, config)
-        stem = follow(package.folder, subpath) if package else follow(folder_of(config), name)
-        return next(
-            (path for path in (stem, f"{stem}.json", inside(stem, "tsconfig.json")) if path in self._texts), None
-        )
-
-
-def _locate(target: str, folder: str, config_folder: str) -> str:
-    if target.startswith("${configDir}"):
-        return follow(config_folder, "." + target.removeprefix("${configDir}"))
-    return follow(folder, target)
-
-
-def _parse(text: str) -> dict[str, Any]:
-    return read_json(text) or {}
-
-
-def read_json(text: str) -> dict[str, Any] | None:
-    """With comments and trailing commas. An empty tsconfig.json is valid."""
-    try:
-        return table_at(load_jsonc(text.removeprefix("\ufeff")))
-    except (ValueError, RecursionError):
-        return None
-
-
-def _strings(value: object) -> list[str]:
-    """Every string in nested lists and condition tables, in order."""
-    strings, pending = [], [value]
-    while pending:
-        match pending.pop():
-            case str(text) if len(text) <= LONGEST_NAME:
-                strings.append(text)
-            case list(items):
-                pending += reversed(items)
-            case dict(table):
-                pending += reversed(table.values())
-    return strings
-
+from ctxkit_indexers.languages.spelling import blank, original_name
 
 _TYPED = (".ts", ".tsx", ".mts", ".cts")
 _PLAIN = (".js", ".jsx", ".mjs", ".cjs")
 _OTHER = (".d.ts", ".d.mts", ".d.cts", ".json", ".vue", ".svelte")
 _SOURCES_OF = {".js": (".ts", ".tsx", ".jsx"), ".jsx": (".tsx",), ".mjs": (".mts",), ".cjs": (".cts",)}
 _BUILT_SUFFIX = re.compile(r"(\.(d|esm|cjs|umd|min))?\.[cm]?[jt]sx?$")
+_SCRIPT_TAG = re.compile(r"^<script\b(?:[^>\"]|\"[^\"]{0,500}\"){0,500}>", re.MULTILINE)
 _BUILD_FOLDERS = frozenset({"dist", "build", "lib", "out", "esm", "es", "cjs", "commonjs", "umd", "types"})
 
 
-class _JavaScript:
+class _Resolver:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._manifests = NodeManifests(project)
@@ -218,8 +75,8 @@ class _JavaScript:
             if specifier.startswith(("@/", "~/")):
                 yield from _in_package(own, [specifier[2:]], typed)
 
-    def _sources(self, file: str) -> Sources:
-        sources = Sources()
+    def _sources(self, file: str) -> TakenNames:
+        sources = TakenNames()
         for entry in self._project.modules[file].imports:
             if source := self._resolve(entry.module, file):
                 for name in entry.names:
@@ -259,9 +116,97 @@ def _in_package(package: Package, targets: list[str], typed: bool) -> Iterator[s
                 break
 
 
-FAMILY = Family(
-    ("javascript", "typescript", "tsx", "vue", "svelte"),
-    _JavaScript,
+def _read_import(match: Match, text: NodeText) -> list[Import]:
+    statement = match["import"][0]
+    names: list[str] = []
+    clauses = statement.children
+    if statement.type == "call_expression":
+        binding = statement.parent
+        pattern = binding.child_by_field_name("name") if binding and binding.type == "variable_declarator" else None
+        clauses = [pattern] if pattern else []
+    for clause in clauses:
+        for part in clause.named_children if clause.type == "import_clause" else [clause]:
+            if part.type == "identifier" and clause.type == "import_clause":
+                names.append("default")
+            elif part.type in ("*", "namespace_import", "namespace_export"):
+                names.append("*")
+            elif part.type in ("named_imports", "export_clause", "object_pattern"):
+                taken = (name for name in part.named_children if name.type not in ("comment", "rest_pattern"))
+                names += (text(original_name(name)) for name in taken)
+    return [Import(text(match["module"][0])[1:-1], tuple(names))]
+
+
+def _without_variance(source: bytes) -> bytes:
+    """TypeScript's grammar does not know the `out` of `Box<out T>`."""
+    return blank(rb"(?:(?<=<)|(?<=, )|(?<=  )|(?<=\t))(?:in out|in|out)(?= [A-Z]\w*(?:[,>]| =| extends))", source)
+
+
+def _scripts_of(text: str) -> str:
+    """The text with all but its top-level scripts blanked out, so that rows stay true."""
+    pieces: list[str] = []
+    position = 0
+    while (opening := _SCRIPT_TAG.search(text, position)) and (end := text.find("</script>", opening.end())) >= 0:
+        pieces += (re.sub(".", " ", text[position : opening.end()]), text[opening.end() : end])
+        position = end
+    return "".join(pieces) + re.sub(".", " ", text[position:])
+
+
+_IMPORTS = ImportRules(
+    _Resolver,
     manifests=("package.json", "tsconfig*.json", "jsconfig*.json", "*.tsconfig.json", "base.json"),
     read_manifest=read_json,
 )
+_FORMATTING = Formatting(optional_semicolons=True, optional_parameter_parentheses=True, strings="any_quotes")
+_TEST_SUFFIX = r".*[.-](?:test|spec|test-d|cy)\."
+_JAVASCRIPT_GRAMMAR = Grammar(
+    "tree_sitter_javascript",
+    ("ecmascript", "javascript", "jsx"),
+    probe="function probe() {}",
+    read_import=_read_import,
+    not_names=("default", "module.exports"),
+)
+_TYPESCRIPT_GRAMMAR = replace(
+    _JAVASCRIPT_GRAMMAR,
+    module="tree_sitter_typescript",
+    function="language_typescript",
+    queries=("ecmascript", "typescript"),
+    probe="function probe(): void {}",
+    repairs=(_without_variance,),
+)
+
+JAVASCRIPT = Language(
+    "javascript",
+    extensions="js jsx mjs cjs",
+    interpreters="node nodejs bun",
+    syntax=_JAVASCRIPT_GRAMMAR,
+    line_comment="//",
+    imports=_IMPORTS,
+    test_names=rf".*_spec\.js|{_TEST_SUFFIX}[cm]?jsx?",
+    formatting=_FORMATTING,
+)
+TYPESCRIPT = Language(
+    "typescript",
+    extensions="ts mts cts",
+    interpreters="deno ts-node tsx",
+    syntax=_TYPESCRIPT_GRAMMAR,
+    line_comment="//",
+    imports=_IMPORTS,
+    test_names=rf".*_spec\.ts|{_TEST_SUFFIX}[cm]?ts",
+    formatting=_FORMATTING,
+)
+TSX = Language(
+    "tsx",
+    extensions="tsx",
+    syntax=replace(
+        _TYPESCRIPT_GRAMMAR,
+        function="language_tsx",
+        queries=("ecmascript", "typescript", "jsx"),
+        probe="function probe() { return <p />; }",
+    ),
+    line_comment="//",
+    imports=_IMPORTS,
+    test_names=_TEST_SUFFIX + "tsx",
+    formatting=_FORMATTING,
+)
+VUE = Language("vue", extensions="vue", syntax=Embedded(TYPESCRIPT, _scripts_of), imports=_IMPORTS)
+SVELTE = Language("svelte", extensions="svelte", syntax=Embedded(TYPESCRIPT, _scripts_of), imports=_IMPORTS)

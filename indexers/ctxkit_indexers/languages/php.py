@@ -1,15 +1,37 @@
-"""PHP: `use` and same-namespace names go by declared namespace, so no autoloader's map is needed."""
+"""PHP.
 
+Names are found by the namespaces that files declare, so no autoloader's map is needed.
+"""
+
+import re
 from collections.abc import Iterator
 
-from ctxkit_indexers.chunking.records import Module
-from ctxkit_indexers.languages.project import Family, Namespaces, Project, folders_above, follow, foreign_names
+from ctxkit_indexers.languages.language import (
+    Grammar,
+    ImportRules,
+    Language,
+    Match,
+    NodeText,
+)
+from ctxkit_indexers.languages.project import (
+    LONGEST_NAME,
+    Import,
+    Module,
+    Namespaces,
+    Project,
+    folders_above,
+    follow,
+    foreign_names,
+)
+from ctxkit_indexers.languages.spelling import CLASS_TESTS, as_relative
+
+_REQUIRED_PATH = r"""\(?\s*(?:(__DIR__|dirname\(__FILE__\))\s*\.\s*)?["']([^"'$]+)["']\s*\)?"""
 
 
-class _Php:
+class _Resolver:
     def __init__(self, project: Project) -> None:
         self._project = project
-        files = project.written_in("php")
+        files = project.own_files()
         self._definitions = Namespaces((path, _dotted(module.namespace), module.defines) for path, module in files)
 
     def __call__(self, path: str, module: Module) -> Iterator[str]:
@@ -33,4 +55,31 @@ def _dotted(name: str) -> str:
     return name.strip("\\").replace("\\", ".")
 
 
-FAMILY = Family(("php",), _Php, implicit=True)
+def _read_import(match: Match, text: NodeText) -> list[Import]:
+    if "module" in match:
+        literal = re.fullmatch(_REQUIRED_PATH, text(match["module"][0]))
+        return [Import(as_relative(literal[2].lstrip("/") if literal[1] else literal[2]))] if literal else []
+    statement = match["import"][0]
+    group = statement.child_by_field_name("body")
+    prefix = [text(child)[:LONGEST_NAME] for child in statement.named_children if child.type == "namespace_name"]
+    clauses = (child for child in (group or statement).named_children if child.type == "namespace_use_clause")
+    return [Import("\\".join([*prefix, text(clause.named_children[0])]).lstrip("\\")) for clause in clauses]
+
+
+PHP = Language(
+    "php",
+    extensions="php",
+    other_extensions="phtml",
+    interpreters="php",
+    opening="<?php",
+    syntax=Grammar(
+        "tree_sitter_php",
+        ("php",),
+        probe="<?php function probe() {}",
+        function="language_php",
+        read_import=_read_import,
+    ),
+    line_comment="//",
+    imports=ImportRules(_Resolver, implicit=True),
+    test_names=CLASS_TESTS + "php",
+)

@@ -1,4 +1,4 @@
-"""What every resolver looks things up in: the repository's files, by relative POSIX path."""
+"""What import resolvers work with: the repository's files by relative POSIX path, and ways to search them."""
 
 import posixpath
 from collections import deque
@@ -7,12 +7,37 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Generic, TypeVar
 
-from ctxkit_indexers.chunking.records import Module
+from msgspec import Struct
 
 T = TypeVar("T")
 
+LONGEST_NAME = 512
+"""Of a unit, an import, a namespace or a manifest's target.
+
+Every member repeats its owner's name, and resolvers try every prefix, so a name costs its length squared.
+"""
+
 MAX_NAMESAKES = 8
 """Partial classes and per-platform variants share a name. Beyond this many, more edges say nothing."""
+
+
+class Import(Struct, frozen=True, array_like=True, gc=False):
+    module: str
+    """As written, without quotes: `..models`, `./cart`, `crate::tax`, `java.util.List`, `<stdio.h>`."""
+    names: tuple[str, ...] = ()
+    """The names taken from it, as the module spells them; `*` for all."""
+
+
+class Module(Struct, frozen=True, array_like=True, gc=False):
+    """What an import resolver may know of one file."""
+
+    language: str
+    imports: tuple[Import, ...] = ()
+    namespace: str = ""
+    defines: tuple[str, ...] = ()
+    """The bare names of its top-level definitions, sorted."""
+    references: tuple[str, ...] = ()
+    """The bare names that it uses, sorted; only for languages that can use a file without naming it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,9 +46,11 @@ class Project:
 
     modules: Mapping[str, Module]
     manifests: Mapping[str, str]
+    languages: frozenset[str]
+    """Those that this resolver is for."""
 
-    def written_in(self, *languages: str) -> Iterator[tuple[str, Module]]:
-        return ((path, module) for path, module in self.modules.items() if module.language in languages)
+    def own_files(self) -> Iterator[tuple[str, Module]]:
+        return ((path, module) for path, module in self.modules.items() if module.language in self.languages)
 
     def manifests_named(self, name: str) -> Iterator[tuple[str, str]]:
         """The folder and text of each."""
@@ -37,20 +64,6 @@ class Project:
 
 Resolver = Callable[[str, Module], Iterable[str]]
 """From one file to the files that it imports. Repeats and the file itself are dropped afterwards."""
-
-
-@dataclass(frozen=True, slots=True)
-class Family:
-    """Languages that import alike."""
-
-    languages: tuple[str, ...]
-    resolver: Callable[[Project], Resolver]
-    manifests: tuple[str, ...] = ()
-    """Patterns for the names of the files whose text the resolver reads."""
-    implicit: bool = False
-    """Whether a file can use another without naming it, so that the resolver needs its references."""
-    read_manifest: Callable[[str], object] = str
-    """Gives None for a text that is too broken to use."""
 
 
 class Nearest(Generic[T]):
@@ -114,11 +127,8 @@ def table_at(data: object, *keys: str) -> dict[str, Any]:
     return data if isinstance(data, dict) else {}
 
 
-# Top-level definitions by namespace, for languages whose imports name these rather than files.
-
-
 class Namespaces:
-    """Namespaces are spelled with dots here."""
+    """Top-level definitions by dotted namespace, for languages whose imports name these and not files."""
 
     def __init__(self, files: Iterable[tuple[str, str, Sequence[str]]]) -> None:
         """From each file's path, namespace and defined names."""
@@ -157,14 +167,12 @@ def foreign_names(module: Module) -> set[str]:
     return set(module.references).difference(module.defines)
 
 
-# Follow a name from the file that offers it to the file that defines it.
-
 MAX_HOPS = 12
 """Far longer than real chains. It ends cycles, and keeps a generated chain from costing its length squared."""
 
 
 @dataclass(frozen=True, slots=True)
-class Sources:
+class TakenNames:
     """The files from which one file takes names: one by one, or all that they have."""
 
     named: dict[str, str] = field(default_factory=dict)
@@ -172,7 +180,9 @@ class Sources:
 
 
 class Reexports:
-    def __init__(self, modules: Mapping[str, Module], sources: Callable[[str], Sources]) -> None:
+    """Follows a name from the file that offers it to the file that defines it."""
+
+    def __init__(self, modules: Mapping[str, Module], sources: Callable[[str], TakenNames]) -> None:
         self._modules = modules
         self._sources = cache(sources)
         self._searches: dict[str, tuple[dict[str, str], Iterator[str]]] = {}

@@ -1,27 +1,39 @@
-"""Python: modules are found from the folders that could be on `sys.path`, and names through re-exports."""
+"""Python.
+
+Modules are found from the folders that could be on `sys.path`, and names are followed through re-exports.
+"""
 
 import sys
 from collections.abc import Iterator
 
-from ctxkit_indexers.chunking.records import Module
+from ctxkit_indexers.languages.language import (
+    Formatting,
+    Grammar,
+    ImportRules,
+    Language,
+    Match,
+    NodeText,
+)
 from ctxkit_indexers.languages.project import (
-    Family,
+    Import,
+    Module,
     Nearest,
     Project,
     Reexports,
-    Sources,
+    TakenNames,
     folder_of,
     folders_above,
     inside,
     name_of,
 )
+from ctxkit_indexers.languages.spelling import original_name, unspaced
 
 _SOURCE_FOLDERS = ("src", "lib", "python")
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _SUFFIXES = ("/__init__.py", ".py", "/__init__.pyi", ".pyi", ".pyx")
 
 
-class _Python:
+class _Resolver:
     """A stem is a module's path without its suffix: `src/shop/cart`, or `src/shop` for the package."""
 
     def __init__(self, project: Project) -> None:
@@ -115,8 +127,8 @@ class _Python:
                     roots += [root for name in _SOURCE_FOLDERS if (root := inside(above, name)) in self._folders]
         return self._roots[folder]
 
-    def _sources(self, file: str) -> Sources:
-        sources = Sources()
+    def _sources(self, file: str) -> TakenNames:
+        sources = TakenNames()
         for entry in self._modules[file].imports:
             if not entry.names or (stem := self._stem(file, entry.module)) is None:
                 continue
@@ -128,4 +140,25 @@ class _Python:
         return sources
 
 
-FAMILY = Family(("python",), _Python)
+def _read_import(match: Match, text: NodeText) -> list[Import]:
+    statement = match["import"][0]
+    names = tuple(unspaced(text(original_name(name))) for name in statement.children_by_field_name("name"))
+    if statement.type == "import_statement":
+        return [Import(name) for name in names]
+    module = statement.child_by_field_name("module_name")
+    return [Import(unspaced(text(module)) if module else "__future__", names or ("*",))]
+
+
+PYTHON = Language(
+    "python",
+    extensions="py pyi",
+    other_extensions="pyw",
+    file_names="sconstruct sconscript",
+    interpreters="python pypy uv",
+    syntax=Grammar("tree_sitter_python", ("python",), probe="def probe(): pass", read_import=_read_import),
+    line_comment="#",
+    imports=ImportRules(_Resolver),
+    test_names=r"conftest\.py|tests\.py",
+    ships_test_folders=True,
+    formatting=Formatting(optional_semicolons=True, strings="prefixed"),
+)

@@ -1,10 +1,21 @@
-"""Ruby: `require` from the usual load paths, `require_relative`, and constants as Rails autoloads them."""
+"""Ruby.
+
+`require` searches the usual load paths, and constants are found as Rails autoloads them.
+"""
 
 from collections.abc import Iterator
 
-from ctxkit_indexers.chunking.records import Module
+from ctxkit_indexers.languages.language import (
+    Formatting,
+    Grammar,
+    ImportRules,
+    Language,
+    Match,
+    NodeText,
+)
 from ctxkit_indexers.languages.project import (
-    Family,
+    Import,
+    Module,
     Nearest,
     Project,
     folder_of,
@@ -14,15 +25,16 @@ from ctxkit_indexers.languages.project import (
     inside,
     name_of,
 )
+from ctxkit_indexers.languages.spelling import as_relative
 
 _TEST_FOLDERS = ("test", "spec")
 
 
-class _Ruby:
+class _Resolver:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._libraries, self._autoloaded = Nearest[str](), Nearest[str]()
-        for path, module in project.written_in("ruby"):
+        for path, module in project.own_files():
             for folder in folders_above(path):
                 if name_of(folder) == "lib":
                     self._libraries.add(path[len(folder) + 1 :], path, path)
@@ -48,4 +60,21 @@ class _Ruby:
             yield from self._autoloaded.find(name, path)[:1]
 
 
-FAMILY = Family(("ruby",), _Ruby, implicit=True)
+def _read_import(match: Match, text: NodeText) -> list[Import]:
+    path = text(match["module"][0])
+    is_relative = text(match["_verb"][0]) == "require_relative"
+    return [Import(as_relative(path) if is_relative else path)]
+
+
+RUBY = Language(
+    "ruby",
+    extensions="rb",
+    other_extensions="rake gemspec ru",
+    file_names="rakefile gemfile guardfile podfile vagrantfile brewfile fastfile",
+    interpreters="ruby jruby",
+    syntax=Grammar("tree_sitter_ruby", ("ruby",), probe="def probe; end", read_import=_read_import),
+    line_comment="#",
+    imports=ImportRules(_Resolver, implicit=True),
+    test_names=r".*_spec\.rb",
+    formatting=Formatting(optional_semicolons=True, verbatim_nodes=("subshell",)),
+)

@@ -1,18 +1,29 @@
-"""Rust: paths are walked through the module tree, which the files' places and Cargo's manifests give."""
+"""Rust.
+
+A path is followed through the module tree, which is known from the files' places and Cargo's manifests.
+"""
 
 from collections.abc import Iterator
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ctxkit_indexers import formats
-from ctxkit_indexers.chunking.records import Module
+from ctxkit_indexers.languages.language import (
+    Grammar,
+    ImportRules,
+    Language,
+    Match,
+    NodeText,
+)
 from ctxkit_indexers.languages.project import (
+    LONGEST_NAME,
     MAX_NAMESAKES,
-    Family,
+    Import,
+    Module,
     Nearest,
     Project,
     Reexports,
-    Sources,
+    TakenNames,
     folder_of,
     folders_above,
     follow,
@@ -20,13 +31,17 @@ from ctxkit_indexers.languages.project import (
     name_of,
     table_at,
 )
+from ctxkit_indexers.languages.spelling import original_name, unspaced
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 _TARGET_FOLDERS = ("src/bin", "tests", "examples", "benches")
 _MAX_ALIASES = 3
 """How many `use` lines deep a module's other name is followed."""
 
 
-class _Rust:
+class _Resolver:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._libraries = Nearest[str]()
@@ -37,7 +52,7 @@ class _Rust:
             self._add_package(folder, _parse(text) or {})
         self._roots_in: dict[str, list[str]] = {}
         self._declarers: dict[str, str] = {}
-        for path, module in project.written_in("rust"):
+        for path, module in project.own_files():
             if name_of(path) in ("lib.rs", "main.rs") or folder_of(path) in self._target_folders or path in self._roots:
                 self._roots_in.setdefault(folder_of(path), []).append(path)
                 self._roots.add(path)
@@ -133,8 +148,8 @@ class _Rust:
                 return parent
         return None
 
-    def _sources(self, file: str) -> Sources:
-        sources = Sources()
+    def _sources(self, file: str) -> TakenNames:
+        sources = TakenNames()
         for entry in self._project.modules[file].imports:
             source, item = self._walk(file, entry.module, _MAX_ALIASES)
             if source and source != file:
@@ -152,4 +167,55 @@ def _parse(text: str) -> dict[str, Any] | None:
         return None
 
 
-FAMILY = Family(("rust",), _Rust, manifests=("Cargo.toml",), read_manifest=_parse)
+def _read_import(match: Match, text: NodeText) -> list[Import]:
+    statement = match["import"][0]
+    inline_modules = _inline_modules(statement, text)
+    imports = []
+    pending = [(["self"] if statement.type == "mod_item" else [], match["module"][0])]
+    while pending:
+        prefix, tree = pending.pop()
+        if len("::".join([*inline_modules, *prefix])) > LONGEST_NAME:
+            continue
+        if tree.type == "use_list":
+            pending += [(prefix, child) for child in reversed(tree.named_children) if "comment" not in child.type]
+        elif branches := tree.child_by_field_name("list"):
+            stem = tree.child_by_field_name("path")
+            pending.append(([*prefix, *(unspaced(text(stem)).split("::") if stem else ())], branches))
+        else:
+            leaf = tree.child_by_field_name("path") if tree.type == "use_as_clause" else tree
+            path = [step for step in (*prefix, *unspaced(text(leaf or tree)).split("::")) if step]
+            names = ("*",) if path[-1:] == ["*"] else ()
+            if names or (prefix and path[-1:] == ["self"]):
+                path.pop()
+            imports.append(Import("::".join(_seen_from_file(path, inline_modules)), names))
+    return imports
+
+
+def _inline_modules(node: "Node", text: NodeText) -> list[str]:
+    modules: list[str] = []
+    while parent := node.parent:
+        node = parent
+        if node.type == "mod_item":
+            modules.insert(0, text(original_name(node)))
+    return modules
+
+
+def _seen_from_file(path: list[str], inline_modules: list[str]) -> list[str]:
+    """Inside `mod tests { }`, `super` is this very file, which a resolver could not know."""
+    if not inline_modules or path[:1] not in (["self"], ["super"]):
+        return path
+    path, enclosing = path[path[0] == "self" :], list(inline_modules)
+    while enclosing and path[:1] == ["super"]:
+        path, enclosing = path[1:], enclosing[:-1]
+    return path if path[:1] == ["super"] else ["self", *enclosing, *path]
+
+
+RUST = Language(
+    "rust",
+    extensions="rs",
+    syntax=Grammar("tree_sitter_rust", ("rust",), probe="fn probe() {}", read_import=_read_import),
+    line_comment="//",
+    imports=ImportRules(_Resolver, manifests=("Cargo.toml",), read_manifest=_parse),
+    test_names=r"tests\.rs",
+    inline_tests=r"(?m)^#\[cfg\((?:all\()?test\b.*\n(?:#.*\n)*mod \w+ \{\r?\n(?:(?!\}).*\n)*+",
+)

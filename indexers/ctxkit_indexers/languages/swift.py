@@ -1,17 +1,27 @@
-"""Swift: a file sees all of its own module and of those that it imports, so the names that it uses decide."""
+"""Swift.
+
+A file sees all of its own module and of those that it imports, so the names that it uses pick the files.
+"""
 
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ctxkit_indexers.chunking.records import Module
-from ctxkit_indexers.languages.project import Family, Namespaces, Project, foreign_names
+from ctxkit_indexers.languages.c import without_conditionals
+from ctxkit_indexers.languages.language import (
+    Formatting,
+    Grammar,
+    ImportRules,
+    Language,
+)
+from ctxkit_indexers.languages.project import Module, Namespaces, Project, foreign_names
+from ctxkit_indexers.languages.spelling import CLASS_TESTS
 
 _HOLDERS_OF_MODULES = ("Sources", "Tests", "Plugins")
 
 
-class _Swift:
+class _Resolver:
     def __init__(self, project: Project) -> None:
-        files = project.written_in("swift")
+        files = project.own_files()
         self._names = Namespaces((path, _module_name(path), module.defines) for path, module in files)
 
     def __call__(self, path: str, module: Module) -> Iterator[str]:
@@ -28,4 +38,13 @@ def _module_name(path: str) -> str:
     return next(iter(inner[-1:] or folders), "")
 
 
-FAMILY = Family(("swift",), _Swift, implicit=True)
+SWIFT = Language(
+    "swift",
+    extensions="swift",
+    interpreters="swift",
+    syntax=Grammar("tree_sitter_swift", ("swift",), probe="func probe() {}", repairs=(without_conditionals,)),
+    line_comment="//",
+    imports=ImportRules(_Resolver, implicit=True),
+    test_names=CLASS_TESTS + "swift",
+    formatting=Formatting(optional_semicolons=True),
+)

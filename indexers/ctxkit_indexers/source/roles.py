@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from ctxkit_indexers.languages.registry import LANGUAGES
 from ctxkit_indexers.source.records import Role
 
 
@@ -31,10 +32,7 @@ _WORKSPACES = _words("packages apps crates libs modules services plugins project
 _CODE_ROOTS = _words("lib src include pkg internal app")
 _PACKAGE_ROOTS = _words("java kotlin scala groovy")
 
-_CODE = _words("""
-    py pyi pyx pxd js jsx mjs cjs ts tsx mts cts go rs java kt kts scala swift c h cc cpp cxx hpp hh cs fs rb php sh
-    bash zsh lua pl pm r dart ex exs erl hs ml clj groovy m mm zig jl vue svelte sql ipynb bats
-""")
+_CODE = {extension: language for language in LANGUAGES.values() for extension in language.extensions.split()}
 _DOC = _words("md markdown mdx rmd qmd rst adoc asciidoc txt rdoc pod org tex texi bib cff")
 _DATA = _words("""
     po pot mo xlf xliff arb resx strings csv tsv jsonl ndjson geojson svg eps dat log snap golden arff kml afm ics
@@ -60,8 +58,9 @@ _DOC_NAME = re.compile(
     r"|maintainers|contributors|thanks|todo)\b"
 )
 _TEST_NAME = re.compile(
-    r"test_.*|conftest\.py|tests\.(?:py|rs)|.*_(?:test|tests|unittest)\.\w+|.*_spec\.(?:rb|lua|js|ts)"
-    r"|.*[.-](?:test|spec|test-d|cy)\.[cm]?[jt]sx?|.*[a-z0-9](?:Tests?|IT)\.(?:java|kt|scala|groovy|cs|fs|php|swift|m)"
+    "|".join(
+        [r"test_.*|.*_(?:test|tests|unittest)\.\w+", *(one.test_names for one in LANGUAGES.values() if one.test_names)]
+    )
 )
 _TEST_FOLDER = re.compile(r".*[._-](?:[Tt]ests|Specs)|.*\.Test|.*[a-z](?:UI)?Tests|tests?[_-](?:suite|cases)")
 
@@ -71,18 +70,19 @@ def role_of(path: str) -> Role:
     lowered = name.lower()
     filled = lowered.removesuffix(".in")  # A template counts as what it becomes.
     extension = filled.rpartition(".")[2] if "." in filled[1:] else ""
-    by_folder, holds_data, at_top = _judge_folder(folder, extension in ("py", "pyi", "pyx", "pxd"))
+    language = _CODE.get(extension)
+    by_folder, holds_data, at_top = _judge_folder(folder, bool(language and language.ships_test_folders))
     if by_folder is Role.VENDORED:
         return by_folder
-    is_code = extension in _CODE
+    is_code = language is not None
     if extension in _DATA or (holds_data and not is_code and not lowered.startswith("readme")):
         return Role.DATA
     if is_code and _TEST_NAME.fullmatch(name):
         return Role.TEST
     if by_folder is Role.CONFIG and extension == "md":
         return Role.DOC
-    is_go_package = extension == "go" and folder == "doc"
-    if by_folder is not None and not is_go_package:
+    is_package = language and language.folders_are_packages and folder == "doc"
+    if by_folder is not None and not is_package:
         return by_folder
     if lowered in _CONFIG_NAMES or _CONFIG_NAME.fullmatch(lowered) or (at_top and _TOP_CONFIG_NAME.fullmatch(name)):
         return Role.CONFIG
@@ -96,7 +96,7 @@ def role_of(path: str) -> Role:
 
 
 @lru_cache(maxsize=1 << 14)
-def _judge_folder(folder: str, for_python: bool) -> tuple[Role | None, bool, bool]:
+def _judge_folder(folder: str, ships_test_folders: bool) -> tuple[Role | None, bool, bool]:
     """The role that a folder gives its files, whether it is a place for data, and whether it is a project's top."""
     names = folder.split("/") if folder else []
     parts = [name.lower() for name in names]
@@ -106,7 +106,7 @@ def _judge_folder(folder: str, for_python: bool) -> tuple[Role | None, bool, boo
         if part in _PACKAGE_ROOTS and depth >= 2 and parts[depth - 2] == "src":
             break  # What follows src/main/java is a package name, such as com/example.
         found = _role_of_part(names[depth], parts[:depth])
-        if found is None and depth == 1 and not for_python and _is_tests_of_module(parts[0], part):
+        if found is None and depth == 1 and not ships_test_folders and _is_tests_of_module(parts[0], part):
             found = Role.TEST
         if found is Role.VENDORED or role is None:
             role = found
@@ -135,7 +135,7 @@ def _role_of_part(name: str, above: list[str]) -> Role | None:
 
 
 def _is_tests_of_module(module: str, part: str) -> bool:
-    """Such as core/test. Python is the exception: there that is a package which the project ships."""
+    """Whether the folder holds the tests of a top-level module, as core/test does."""
     return module not in _CODE_ROOTS and (part == "test" or (part == "spec" and "-" in module))
 
 

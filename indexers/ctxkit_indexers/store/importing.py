@@ -121,8 +121,6 @@ def _checked_key(index: Index, path: str, record: File) -> bytes | None:
 
 
 _PROBLEMS = ("", TOO_DEEP, TOO_SLOW, CRASHED, BROKEN_MANIFEST)
-_REFINED = {"c": "cpp", "text": "rst"}
-"""What an outline may make of the language that a file's name gives."""
 _FREE_BYTES = 4096
 _BYTES_FOR_A_CHARACTER = 40
 _MOST_COUNTED = 1 << 24  # Weighted or summed, a count must stay within 32 bits.
@@ -149,7 +147,7 @@ def fits(encoded: bytes, name: str, data: bytes) -> bool:
     language = language_of(name, lines[0] if lines else "")
     bags = analysis.body_terms, analysis.name_terms, analysis.defines, analysis.references, analysis.bases
     return (
-        analysis.language in (language, _REFINED.get(language))
+        analysis.language in (language.name, language.lookalike and language.lookalike.language.name)
         and analysis.encoding == encoding
         and links.module.language == analysis.language
         and (not links.manifest or is_manifest(name))

@@ -7,6 +7,7 @@ import sys
 import zlib
 from pathlib import Path
 
+from ctxkit_indexers.languages.registry import GRAMMARS
 from ctxkit_indexers.views.registry import VIEWS
 
 FORMAT = 2
@@ -22,9 +23,7 @@ def index_version() -> str:
 @functools.cache
 def analysis_version() -> str:
     """The format, our own code and the parsers that would be imported: each may split the same file differently."""
-    from ctxkit_indexers.chunking.grammars import GRAMMARS
-
-    used, installed = {"tree_sitter", *(module for module, _, _ in GRAMMARS.values())}, dict[str, str]()
+    used, installed = {"tree_sitter", *(grammar.module for grammar in GRAMMARS.values())}, dict[str, str]()
     for folder in sys.path:
         with contextlib.suppress(OSError):
             # Folder names carry the versions, and listing them is far quicker than importlib.metadata.

@@ -9,8 +9,7 @@ import pytest
 import requests
 
 from ctxkit.cli import checks, main
-from ctxkit.cli.checks import PROBES
-from ctxkit_indexers.chunking.grammars import GRAMMARS, grammar_of
+from ctxkit_indexers.chunking.grammars import grammar_of
 from ctxkit_indexers.models import tokenizers
 from loopback import serve
 from samples import SHOP
@@ -158,7 +157,3 @@ def test_a_git_too_old_for_urls_warns(tmp_path, monkeypatch, version, state):
     monkeypatch.setenv("PATH", str(tmp_path))
     found, detail = checks._git()
     assert (found, version in detail, "2.30 or later" in detail) == (state, True, state == "warning")
-
-
-def test_every_grammar_is_probed():
-    assert PROBES.keys() == GRAMMARS.keys()

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxkit_indexers.chunking.keywords import KEYWORDS
 from ctxkit_indexers.chunking.page import MAX_UNIT_LINES
 from ctxkit_indexers.chunking.split import outline
+from ctxkit_indexers.languages import by_keyword
 
 # A file's name: its text, and each definition with its first and last line.
 SAMPLES = {
@@ -46,7 +46,9 @@ LINES = sorted({line for text, _ in SAMPLES.values() for line in text.split("\n"
 
 
 def test_every_language_is_tried():
-    assert {outline(name, text).language for name, (text, _) in SAMPLES.items()} == KEYWORDS.keys()
+    assert {outline(name, text).language for name, (text, _) in SAMPLES.items()} == {
+        language.name for language in by_keyword.LANGUAGES
+    }
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from ctxkit_indexers.chunking.split import outline
-from ctxkit_indexers.languages.imports import is_manifest, module_of, resolve_imports
+from ctxkit_indexers.chunking.split import module_of, outline
+from ctxkit_indexers.languages.imports import is_manifest, resolve_imports
 
 
 def imports_of(path, files):

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from ctxkit_indexers.chunking.records import Import, Module
 from ctxkit_indexers.languages.imports import is_manifest, resolve_imports
+from ctxkit_indexers.languages.project import Import, Module
 
 LANGUAGES = {
     "python": (".py", "."),

@@ -2,10 +2,11 @@
 
 import pytest
 
-from ctxkit_indexers.chunking.grammars import GRAMMARS
 from ctxkit_indexers.chunking.page import MAX_UNIT_CHARACTERS, MAX_UNIT_LINES
-from ctxkit_indexers.chunking.records import Import, Kind
+from ctxkit_indexers.chunking.records import Kind
 from ctxkit_indexers.chunking.split import outline
+from ctxkit_indexers.languages.project import Import
+from ctxkit_indexers.languages.registry import GRAMMARS
 
 # language: the signature of `total`, the file's import, its namespace
 EXPECTED = {
