@@ -19,7 +19,6 @@ from ctxkit_indexers.chunking.analysis import (
     CRASHED,
     Analysis,
     Links,
-    blames_a_grammar,
     decode_analysis,
     digest_of,
     has_grammar,
@@ -84,7 +83,7 @@ class Update:
     def _unchanged(self, known: Mapping[str, Entry], suspects: Collection[str]) -> dict[str, Entry]:
         entries, installed = {}, set(filter(has_grammar, missing_grammars(known)))
         for path, stamp in self.files.items():
-            if (entry := known.get(path)) and not (entry.language in installed and blames_a_grammar(entry.note)):
+            if (entry := known.get(path)) and not (entry.language in installed and entry.lacks_grammar):
                 if entry.stamp == stamp and path not in suspects:
                     entries[path] = entry
                 elif (now := self._read(path)[0]).digest == entry.digest and now.digest:
@@ -159,7 +158,7 @@ class Update:
     def _into_cache(self, encoded: Mapping[bytes, bytes]) -> dict[bytes, Analysis | Skip]:
         """What was made without its grammar is not cached: it would outlast the repair."""
         found = {key: decode_analysis(analysis) for key, analysis in encoded.items()}
-        sound = (key for key, one in found.items() if isinstance(one, Skip) or not blames_a_grammar(one.problem))
+        sound = (key for key, one in found.items() if isinstance(one, Skip) or not one.lacks_grammar)
         self.cache.put({key: encoded[key] for key in sound})
         return found
 
@@ -173,7 +172,7 @@ class Update:
 
 def missing_grammars(entries: Mapping[str, Entry]) -> dict[str, str]:
     """What was wrong, for each language whose files were split without its grammar."""
-    return {entry.language: entry.note for entry in entries.values() if entry.note and blames_a_grammar(entry.note)}
+    return {entry.language: entry.note for entry in entries.values() if entry.lacks_grammar}
 
 
 def _if_settled(stamp: Stamp) -> Stamp | None:
@@ -190,6 +189,7 @@ def _indexed(entry: Entry, path: str, analysis: Analysis, segment: str, slot: in
         segment=segment,
         slot=slot,
         note=analysis.problem,
+        lacks_grammar=analysis.lacks_grammar,
         language=analysis.language,
         role=int(role_of(path)),
         links=digest_of(analysis.links)[:8],

@@ -82,6 +82,7 @@ class Links(Struct, frozen=True, array_like=True):
 class Analysis(Struct, frozen=True, array_like=True, gc=False):
     language: str
     problem: str
+    lacks_grammar: bool
     secrets: tuple[int, ...]
     links: bytes
     units: bytes
@@ -118,11 +119,6 @@ def decode_analysis(encoded: bytes) -> Analysis | Skip:
     return Skip(decoded) if isinstance(decoded, str) else decoded
 
 
-def blames_a_grammar(problem: str) -> bool:
-    """A problem that names a grammar's package is about the installation, and not about one odd file."""
-    return "tree-sitter" in problem
-
-
 def has_grammar(language: str) -> bool:
     from ctxkit_indexers.chunking.grammars import Unparsable, grammar_of
 
@@ -155,6 +151,7 @@ def _analyse_text(name: str, text: str, encoding: str, crashed: bool) -> Analysi
     return Analysis(
         language=shape.language,
         problem=shape.problem or (BROKEN_MANIFEST if is_broken_manifest(name, text) else ""),
+        lacks_grammar=shape.lacks_grammar,
         secrets=secrets,
         links=msgpack.encode(Links(module, _masked(text, secrets) if is_manifest(name) else "")),
         units=np.array(rows, np.int32).tobytes(),

@@ -33,6 +33,10 @@ class Unparsable(Exception):
     """The file must be split as text. The message says why."""
 
 
+class MissingGrammar(Unparsable):
+    """The fault lies with the installation and not with the file, so the file is worth parsing again later."""
+
+
 class _WorkLimit:
     """A progress callback that halts tree-sitter once it has worked far longer than the file's size warrants."""
 
@@ -95,9 +99,9 @@ def grammar_of(language: str) -> LoadedGrammar:
         grammar = Language(getattr(import_module(record.module), record.function)())
         return LoadedGrammar(grammar, Query(grammar, patterns))
     except ImportError:
-        raise Unparsable(f"no grammar for {language}: install {record.package}") from None
+        raise MissingGrammar(f"no grammar for {language}: install {record.package}") from None
     except (AttributeError, QueryError, ValueError):
-        raise Unparsable(f"the installed {record.package} does not fit this ctxkit: upgrade both") from None
+        raise MissingGrammar(f"the installed {record.package} does not fit this ctxkit: upgrade both") from None
 
 
 def _is_too_deep(root: Node) -> bool:

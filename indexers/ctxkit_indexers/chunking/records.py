@@ -58,3 +58,5 @@ class Outline(Struct, frozen=True, array_like=True, gc=False):
     """The package or namespace that the file declares, as written."""
     problem: str = ""
     """Why the file was split as plain text although its language has a grammar."""
+    lacks_grammar: bool = False
+    """Whether the problem is that the grammar is not installed or does not fit."""

@@ -5,7 +5,7 @@ import re
 from ctxkit_indexers.chunking.blocks import block_units, config_units
 from ctxkit_indexers.chunking.code import code_units
 from ctxkit_indexers.chunking.facts import Facts
-from ctxkit_indexers.chunking.grammars import Unparsable
+from ctxkit_indexers.chunking.grammars import MissingGrammar, Unparsable
 from ctxkit_indexers.chunking.keywords import indented_units
 from ctxkit_indexers.chunking.notebooks import notebook_outline
 from ctxkit_indexers.chunking.page import Page
@@ -77,7 +77,8 @@ def _code_outline(language: Language, code: str, page: Page, parsed_as: str) -> 
     try:
         facts = Facts(parsed_as, code)
     except Unparsable as problem:
-        return Outline(language.name, block_units(page), problem=str(problem))
+        is_missing = isinstance(problem, MissingGrammar)
+        return Outline(language.name, block_units(page), problem=str(problem), lacks_grammar=is_missing)
     return Outline(language.name, code_units(page, facts), tuple(dict.fromkeys(facts.imports)), facts.namespace)
 
 

@@ -152,6 +152,7 @@ def fits(encoded: bytes, name: str, data: bytes) -> bool:
         and links.module.language == analysis.language
         and (not links.manifest or is_manifest(name))
         and analysis.problem in _PROBLEMS
+        and not analysis.lacks_grammar
         and analysis.secrets == secret_lines(text)
         and len(analysis.gists) == count
         and _units_fit(analysis.units, count, len(lines))

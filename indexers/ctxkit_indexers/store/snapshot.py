@@ -35,6 +35,8 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     """The digest of what the import graph needs of the file."""
     secrets: tuple[int, ...] = ()
     encoding: str = ""
+    lacks_grammar: bool = False
+    """Whether the file was split as plain text for want of its grammar."""
 
 
 class Manifest(Struct, frozen=True):
