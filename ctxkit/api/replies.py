@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, get_args
 
 from ctxkit.navigate import WAS_CUT
+from ctxkit.pack.fitting import most_that_fit
 from ctxkit.records import Hit, Hits, Pack
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.phrases import printable
@@ -136,13 +137,7 @@ def _notes(warnings: Sequence[str], more: str, room: int, count: Count) -> str:
 
 def _most(limit: int, fits: Callable[[int], bool]) -> int:
     """A number up to `limit` that fits while the next does not, or 0."""
-    if fits(limit):
-        return limit
-    low, high = 0, limit
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if fits(middle) else (low, middle)
-    return low
+    return most_that_fit(1, limit, fits) or 0
 
 
 def _place(hit: Hit) -> str:
