@@ -27,16 +27,13 @@ from ctxkit.retrieve.query import Query, analyse
 from ctxkit.retrieve.scope import Scope, scope_of
 from ctxkit.retrieve.vectors import VectorKeeper
 from ctxkit_indexers.arrays import Progress
-from ctxkit_indexers.build.index import Fresh, Index
-from ctxkit_indexers.build.workers import Machines
+from ctxkit_indexers.build import CurrentIndex, Index, Machines
 from ctxkit_indexers.errors import UsageError
-from ctxkit_indexers.models.tokenizers import Tokenizer, load_tokenizer
+from ctxkit_indexers.models import Tokenizer, load_tokenizer
 from ctxkit_indexers.notices import Notice, gather, messages, repeat, warn
 from ctxkit_indexers.phrases import show, suggest
-from ctxkit_indexers.source.disk import Disk, OneRoot
-from ctxkit_indexers.source.multi_root import JoinedRules, SeveralRoots
-from ctxkit_indexers.source.records import SourceRules
-from ctxkit_indexers.store.snapshot import Snapshot
+from ctxkit_indexers.source import Disk, JoinedRules, MultiRoot, OneRoot, SourceRules
+from ctxkit_indexers.store import Snapshot
 
 T = TypeVar("T")
 
@@ -51,7 +48,7 @@ class Reading:
     """The repository at one moment. Whatever is read through `sources` is checked against the snapshot."""
 
     root: Path
-    fresh: Fresh
+    fresh: CurrentIndex
     sources: Sources
     tokenizer_choice: TokenizerChoice
 
@@ -93,7 +90,7 @@ class Engine:
         progress: Progress | None = None,
     ) -> None:
         disk: Disk = (
-            SeveralRoots(rules, watch=background)
+            MultiRoot(rules, watch=background)
             if isinstance(rules, JoinedRules)
             else OneRoot(root, rules, watch=background)
         )
@@ -191,7 +188,7 @@ class Engine:
         suspects: Sequence[str] = (),
         meanwhile: Sequence[Callable[[], object]] = (),
         cluster: Machines | None = None,
-    ) -> Fresh:
+    ) -> CurrentIndex:
         """Bring the index up to date with the disk, all but the vectors. The arguments are `Index.refresh`'s."""
         with self.locked():
             return self.index.refresh(self.progress, suspects, meanwhile, cluster)

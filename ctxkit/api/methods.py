@@ -18,7 +18,7 @@ from ctxkit.navigate.reply import navigate
 from ctxkit.pack.request import PackRequest, TokenizerChoice
 from ctxkit.records import Hits, Pack
 from ctxkit_indexers.errors import UsageError
-from ctxkit_indexers.models.tokenizers import load_tokenizer
+from ctxkit_indexers.models import load_tokenizer
 
 if TYPE_CHECKING:
     from ctxkit.api.repository import Repository

@@ -18,17 +18,20 @@ from ctxkit.plugins import Embedder, Ranker, Retriever
 from ctxkit.records import Status
 from ctxkit.retrieve.scope import skipped_files, why_empty
 from ctxkit.retrieve.vectors import VectorKeeper
-from ctxkit_indexers.build.cluster import connected
-from ctxkit_indexers.build.index import Fresh
+from ctxkit_indexers.build import CurrentIndex, connected
 from ctxkit_indexers.errors import UsageError
-from ctxkit_indexers.models.embedders import ModelUnavailable
-from ctxkit_indexers.models.tokenizers import load_tokenizer
+from ctxkit_indexers.models import ModelUnavailable, load_tokenizer
 from ctxkit_indexers.notices import Notice, messages, repeat
-from ctxkit_indexers.source.multi_root import JoinedRules
-from ctxkit_indexers.store.archive import Archive, check_replaceable, write_archive
-from ctxkit_indexers.store.export import records_of
-from ctxkit_indexers.store.importing import import_analyses, import_vectors
-from ctxkit_indexers.store.snapshot import Snapshot
+from ctxkit_indexers.source import JoinedRules
+from ctxkit_indexers.store import (
+    Archive,
+    Snapshot,
+    check_replaceable,
+    import_analyses,
+    import_vectors,
+    records_of,
+    write_archive,
+)
 
 
 def open(
@@ -162,7 +165,7 @@ def _path(given: PathName | None) -> Path | None:
     return Path(os.path.expanduser(given)).absolute()
 
 
-def _status_of(root: Path, fresh: Fresh, keeper: VectorKeeper, notices: Sequence[Notice]) -> Status:
+def _status_of(root: Path, fresh: CurrentIndex, keeper: VectorKeeper, notices: Sequence[Notice]) -> Status:
     """`notices` is the list in which the running call gathers its warnings."""
     snapshot = fresh.snapshot
     vectors = keeper.at_hand(snapshot)

@@ -11,10 +11,10 @@ from ctxkit.pack.packer import quoted
 from ctxkit.pack.request import PackRequest, TokenizerChoice
 from ctxkit.pack.sources import Sources
 from ctxkit.records import Pack
-from ctxkit_indexers.chunking.analysis import digest_of
-from ctxkit_indexers.models.tokenizers import Tokenizer, load_tokenizer
+from ctxkit_indexers.chunking import digest_of
+from ctxkit_indexers.models import Tokenizer, load_tokenizer
 from ctxkit_indexers.notices import gather, messages, warn
-from ctxkit_indexers.store.snapshot import Snapshot
+from ctxkit_indexers.store import Snapshot
 
 _NEWS_SHARE = 0.25
 """Of a budget, the most that goes to saying which files changed. The rest is told in later replies."""

@@ -81,7 +81,7 @@ class Tools:
         return replies.error_reply(message, min(asked or self._max_budget, self._max_budget))
 
     def _reply(self, verb: Verb, given: dict[str, Any], asked: int | None) -> str:
-        from ctxkit_indexers.models.tokenizers import load_tokenizer
+        from ctxkit_indexers.models import load_tokenizer
 
         name, settings = verb.name, self._project.engine.config.pack
         budget = min(asked or verb.tool_budget or max(settings.budget, LEAST_BUDGET), self._max_budget)

@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import sqlite3
-import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -18,13 +17,12 @@ import numpy as np
 from ctxkit.config.load import load_config
 from ctxkit.config.settings import Config
 from ctxkit.memory.database import Database
-from ctxkit.rank.ranking import load_weights
+from ctxkit.rank.weights import load_weights
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.folders import cache_folder, data_folder
-from ctxkit_indexers.models import downloads
-from ctxkit_indexers.models.embedders import load_embedder
-from ctxkit_indexers.models.tokenizers import load_tokenizer
-from ctxkit_indexers.store.vector_cache import VectorCache
+from ctxkit_indexers.models import downloads, load_embedder, load_tokenizer
+from ctxkit_indexers.source import GitFailure, run_git
+from ctxkit_indexers.store import VectorCache
 from ctxkit_indexers.system import find_program, write_whole
 
 State = Literal["ok", "warning", "broken"]
@@ -100,8 +98,8 @@ def _tokenizer(config: Config) -> Finding:
 
 
 def _grammars() -> Finding:
-    from ctxkit_indexers.chunking.split import outline
-    from ctxkit_indexers.languages.registry import GRAMMARS, LANGUAGES
+    from ctxkit_indexers.chunking import outline
+    from ctxkit_indexers.languages import GRAMMARS, LANGUAGES
 
     problems = []
     for language, grammar in GRAMMARS.items():
@@ -162,8 +160,10 @@ def _git() -> Finding:
     if not (program := find_program("git")):
         return "warning", f"git is not on the PATH. {without}"
     try:
-        said = subprocess.run([program, "--version"], capture_output=True, check=True, timeout=_GIT_SECONDS).stdout
-    except (OSError, subprocess.SubprocessError):
+        said = run_git(os.path.dirname(program), "--version", seconds=_GIT_SECONDS)
+    except GitFailure:
+        said = b""
+    if not said:
         return "warning", f"{program} does not run. {without}"
     version = said.decode(errors="replace").strip()
     if (found := re.search(r"(\d+)\.(\d+)", version)) and (int(found[1]), int(found[2])) < _OLDEST_GIT:

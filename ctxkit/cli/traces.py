@@ -51,7 +51,7 @@ def needed(places: tuple[str, ...], trace: str | None, repo: str) -> None:
     A PLACE is path:10-25, path:10 or path:Name. Lines are numbered as they were at the pack.
     """
     from ctxkit.traces.tracer import Tracer
-    from ctxkit_indexers.source.records import SourceRules
+    from ctxkit_indexers.source import SourceRules
 
     reported = Tracer(root_of(repo), SourceRules()).report(places, trace)
     print_result(table([("Recorded for", reported.id, shortened(reported.query))]))

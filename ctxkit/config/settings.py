@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from ctxkit_indexers.source.records import SourceRules
+from ctxkit_indexers.source import SourceRules
 
 Form = Literal["body", "signature"]
 Format = Literal["tagged", "markdown"]
@@ -15,7 +15,7 @@ _RULES = SourceRules()
 
 
 def view_names() -> tuple[str, ...]:
-    from ctxkit_indexers.views.registry import VIEWS  # It loads numpy, which `--help` should not wait for.
+    from ctxkit_indexers.views import VIEWS  # It loads numpy, which `--help` should not wait for.
 
     return tuple(view.name for view in VIEWS)
 

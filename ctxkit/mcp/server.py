@@ -91,7 +91,7 @@ class Workspace:
 
     def _warm_up(self) -> None:
         from ctxkit.engine import engine_of
-        from ctxkit_indexers.models.tokenizers import load_tokenizer
+        from ctxkit_indexers.models import load_tokenizer
 
         try:
             load_tokenizer(engine_of(self.repository()).config.pack.tokenizer)

@@ -22,7 +22,7 @@ from ctxkit.pack.request import TokenizerChoice
 from ctxkit.retrieve.scope import relative_path
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.folders import data_folder
-from ctxkit_indexers.models.tokenizers import load_tokenizer
+from ctxkit_indexers.models import load_tokenizer
 from ctxkit_indexers.notices import gather, messages
 
 if TYPE_CHECKING:

@@ -8,11 +8,8 @@ from functools import cached_property, lru_cache, partial
 
 from tree_sitter import Node
 
-from ctxkit_indexers.chunking.facts import Definition, Facts, stop_row
-from ctxkit_indexers.chunking.grammars import Unparsable
-from ctxkit_indexers.chunking.records import Kind
-from ctxkit_indexers.languages.language import Formatting, Language
-from ctxkit_indexers.languages.registry import GRAMMARS, LANGUAGES
+from ctxkit_indexers.chunking import Definition, Facts, Kind, Unparsable, stop_row
+from ctxkit_indexers.languages import GRAMMARS, LANGUAGES, Formatting, Language
 
 # Spell code as tokens that a formatter leaves alone. Brackets stand for the tree, so Python's indentation counts.
 

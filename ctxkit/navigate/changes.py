@@ -13,13 +13,22 @@ from ctxkit.navigate.patches import FilePatch, parse_patches
 from ctxkit.retrieve.scope import skipped_files
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.phrases import show
-from ctxkit_indexers.source import skips
-from ctxkit_indexers.source.git import Checkout, GitFailure, checkout_around, real_folder
-from ctxkit_indexers.source.globs import matches, path_filter
-from ctxkit_indexers.source.read import read_bytes, screen
-from ctxkit_indexers.source.records import Skip, SourceRules
-from ctxkit_indexers.source.secrets import secret_lines
-from ctxkit_indexers.source.text import decode, lines_of
+from ctxkit_indexers.source import (
+    Checkout,
+    GitFailure,
+    Skip,
+    SourceRules,
+    checkout_around,
+    decode,
+    lines_of,
+    matches,
+    path_filter,
+    read_bytes,
+    real_folder,
+    screen,
+    secret_lines,
+    skips,
+)
 
 Lines = Sequence[str | None]
 """None stands for a line that holds a secret."""

@@ -19,11 +19,10 @@ from ctxkit.pack.frame import Passage
 from ctxkit.retrieve.scope import relative_path, skipped_files
 from ctxkit_indexers.arrays import Bools
 from ctxkit_indexers.errors import UsageError
-from ctxkit_indexers.languages.registry import LANGUAGES
+from ctxkit_indexers.languages import LANGUAGES
 from ctxkit_indexers.phrases import counted, show, some_of
-from ctxkit_indexers.source import skips
-from ctxkit_indexers.source.records import Role
-from ctxkit_indexers.store.snapshot import Snapshot
+from ctxkit_indexers.source import Role, skips
+from ctxkit_indexers.store import Snapshot
 from ctxkit_indexers.system import leads_out
 
 _NAMED_FILES = 4

@@ -9,12 +9,12 @@ from ctxkit.navigate.code import Code, Plan, Shown, Step, in_turns, summary_then
 from ctxkit.navigate.symbols import uses_of
 from ctxkit.pack.frame import Passage
 from ctxkit.retrieve.graph import callees_of
-from ctxkit_indexers.chunking.records import Kind
+from ctxkit_indexers.chunking import Kind
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.notices import warn
 from ctxkit_indexers.phrases import counted, show
-from ctxkit_indexers.source.records import Role
-from ctxkit_indexers.views.terms import key_of, words_of
+from ctxkit_indexers.source import Role
+from ctxkit_indexers.views import key_of, words_of
 
 LONGEST_DIFF = 20_000_000
 
@@ -167,7 +167,7 @@ def _gone(code: Code, change: Change) -> Iterator[tuple[str, int]]:
     """Names that the file defined and nothing defines now. Whatever still uses one is broken."""
     deleted = set(words_of("\n".join(line or "" for edit in change.edits for line in edit.deleted)))
     if deleted:
-        from ctxkit_indexers.chunking.split import outline
+        from ctxkit_indexers.chunking import outline
 
         units = outline(change.path.rpartition("/")[2], textwrap.dedent(change.old_text)).units
         names = dict.fromkeys(name for unit in units if unit.kind <= Kind.VALUES for name in unit.defines)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ctxkit.arguments import whole_number
 from ctxkit.navigate.code import Code, Plan, Shown, Step, in_turns, inline_tests, summary_then
-from ctxkit_indexers.chunking.records import Kind
+from ctxkit_indexers.chunking import Kind
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.phrases import counted
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from ctxkit.navigate.code import Code, Plan, Step, in_turns, inline_tests
 from ctxkit_indexers.arrays import Floats
-from ctxkit_indexers.chunking.records import Kind
+from ctxkit_indexers.chunking import Kind
 from ctxkit_indexers.phrases import counted, some_of
-from ctxkit_indexers.source.records import Role
+from ctxkit_indexers.source import Role
 
 _LEFT_OUT = "Left out: less central definitions. Raise the budget, map a topic, or outline a folder or file."
 _FOLDERS_SHARE = 0.15

@@ -10,7 +10,7 @@ from ctxkit.navigate import WAS_CUT
 from ctxkit.navigate.code import Code, Plan, Shown, Step
 from ctxkit.pack.frame import WITHHELD, Excerpt, Passage, render
 from ctxkit.records import Pack, Span
-from ctxkit_indexers.models.tokenizers import Tokenizer
+from ctxkit_indexers.models import Tokenizer
 from ctxkit_indexers.notices import warn
 
 _LAST_RESORT = "Nothing fits. Raise the budget.\n"

@@ -9,11 +9,10 @@ import numpy as np
 
 from ctxkit.navigate.code import Code, Plan, Step, summary_then
 from ctxkit_indexers.arrays import Bools, Ints
-from ctxkit_indexers.chunking.records import Kind
+from ctxkit_indexers.chunking import Kind
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.phrases import counted, show
-from ctxkit_indexers.views.symbols import name_keys
-from ctxkit_indexers.views.terms import term_keys, words_of
+from ctxkit_indexers.views import name_keys, term_keys, words_of
 
 # The lines that use a name. They are matched by name, not by type.
 

@@ -8,8 +8,8 @@ from enum import IntEnum
 
 from ctxkit.pack.offers import Offer
 from ctxkit.pack.sources import Sources
-from ctxkit_indexers.chunking.records import Lines
-from ctxkit_indexers.store.snapshot import Snapshot
+from ctxkit_indexers.chunking import Lines
+from ctxkit_indexers.store import Snapshot
 
 _MOST_ENCLOSING = 4
 _PRICE_OF_NAMING = 2

@@ -8,7 +8,7 @@ from ctxkit.config.settings import Form, Placement
 from ctxkit.pack.draft import Detail, Draft, Piece, consecutive
 from ctxkit.pack.frame import WITHHELD, Excerpt, Passage
 from ctxkit.pack.sources import Sources
-from ctxkit_indexers.store.snapshot import Snapshot
+from ctxkit_indexers.store import Snapshot
 
 
 @dataclass(slots=True)

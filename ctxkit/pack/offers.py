@@ -13,7 +13,7 @@ from ctxkit.config.settings import Form
 from ctxkit.rank.ranking import Ranking
 from ctxkit.retrieve.graph import callees_of
 from ctxkit_indexers.arrays import Floats, Ints
-from ctxkit_indexers.chunking.records import Kind
+from ctxkit_indexers.chunking import Kind
 
 OVERHEAD = 60
 """Tokens added to each piece's price: its frame, and the attention that one more fragment asks of the reader."""

@@ -18,7 +18,7 @@ from ctxkit.pack.sources import Sources
 from ctxkit.rank.ranking import Ranking, rounded
 from ctxkit.records import Pack, Span
 from ctxkit_indexers.arrays import Bools
-from ctxkit_indexers.models.tokenizers import Tokenizer
+from ctxkit_indexers.models import Tokenizer
 
 _MOST_NAMED = 12
 _MOST_WITH_NAMES = 5

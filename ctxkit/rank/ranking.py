@@ -13,10 +13,10 @@ from ctxkit.records import Hit
 from ctxkit.retrieve.candidates import Candidates, ViewEvidence, scoring_views
 from ctxkit.retrieve.named import Named
 from ctxkit_indexers.arrays import Floats, Ints, best
-from ctxkit_indexers.chunking.records import Kind
+from ctxkit_indexers.chunking import Kind
 from ctxkit_indexers.errors import UsageError
-from ctxkit_indexers.source.records import Role
-from ctxkit_indexers.store.snapshot import Snapshot
+from ctxkit_indexers.source import Role
+from ctxkit_indexers.store import Snapshot
 
 _DEFAULT_WEIGHT = 5.0
 """For a user's retriever, or a view with no fitted weight: about as much as BM25 has on a unit's text and title."""

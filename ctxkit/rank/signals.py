@@ -10,9 +10,9 @@ import numpy as np
 
 from ctxkit.retrieve.candidates import Candidates, share_of_best
 from ctxkit_indexers.arrays import Floats, best
-from ctxkit_indexers.chunking.records import Kind
-from ctxkit_indexers.source.records import Role
-from ctxkit_indexers.views.terms import term_keys, words_of
+from ctxkit_indexers.chunking import Kind
+from ctxkit_indexers.source import Role
+from ctxkit_indexers.views import term_keys, words_of
 
 Signals = dict[str, Floats]
 

@@ -9,7 +9,7 @@ import msgspec
 from ctxkit.retrieve.candidates import scoring_views
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.formats import Versioned
-from ctxkit_indexers.source.text import to_text
+from ctxkit_indexers.source import to_text
 
 VERSION = 1
 _SHIPPED = Path(__file__).with_name("weights.json")

@@ -21,11 +21,11 @@ from ctxkit.retrieve.semantic import Semantic, Vectors, retrieve_semantic
 from ctxkit.retrieve.vectors import without_vectors
 from ctxkit_indexers.arrays import Floats, Ints, best
 from ctxkit_indexers.errors import UsageError
-from ctxkit_indexers.models.embedders import ModelUnavailable
+from ctxkit_indexers.models import ModelUnavailable
 from ctxkit_indexers.notices import warn
-from ctxkit_indexers.source.records import Role
-from ctxkit_indexers.store.snapshot import Snapshot
-from ctxkit_indexers.views.registry import VIEWS
+from ctxkit_indexers.source import Role
+from ctxkit_indexers.store import Snapshot
+from ctxkit_indexers.views import VIEWS
 
 FindVectors = Callable[[Snapshot], Vectors | None]
 

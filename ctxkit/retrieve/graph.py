@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctxkit_indexers.arrays import Floats, Ints
-from ctxkit_indexers.store.snapshot import Snapshot
+from ctxkit_indexers.store import Snapshot
 
 _NOT_IMPORTED = 0.2
 """The confidence that a name links two files when neither imports the other, as with an argument's method."""

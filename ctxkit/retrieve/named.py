@@ -8,11 +8,9 @@ import numpy as np
 from ctxkit.retrieve.query import Mention, Query
 from ctxkit.retrieve.stack_traces import Frame
 from ctxkit_indexers.arrays import Floats, Ints, best
-from ctxkit_indexers.chunking.records import Kind
-from ctxkit_indexers.store.snapshot import Snapshot
-from ctxkit_indexers.views.symbols import name_keys
-from ctxkit_indexers.views.terms import key_of, terms_of
-from ctxkit_indexers.views.units import Files
+from ctxkit_indexers.chunking import Kind
+from ctxkit_indexers.store import Snapshot
+from ctxkit_indexers.views import Files, key_of, name_keys, terms_of
 
 _PARTIAL_MATCH = 0.3
 """For paths that end alike and then differ: probably another project's file of the same name."""

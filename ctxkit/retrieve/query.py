@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from ctxkit.retrieve.stack_traces import Frame, PathMention, frames_in, places_in
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.notices import warn
-from ctxkit_indexers.source.records import Role
-from ctxkit_indexers.views.terms import key_of, parts_of, stem_of, term_keys, words_of
+from ctxkit_indexers.source import Role
+from ctxkit_indexers.views import key_of, parts_of, stem_of, term_keys, words_of
 
 MOST_CHARACTERS = 4_000_000
 _READ_CHARACTERS = 48_000

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ctxkit_indexers.arrays import Bools
-from ctxkit_indexers.build import Fresh
+from ctxkit_indexers.build import CurrentIndex
 from ctxkit_indexers.notices import warn
 from ctxkit_indexers.source import NOTHING, path_filter
 from ctxkit_indexers.store import Snapshot
@@ -23,7 +23,7 @@ class Scope:
 
 
 def scope_of(
-    fresh: Fresh, root: Path, first: Sequence[str] = (), include: Sequence[str] = (), exclude: Sequence[str] = ()
+    fresh: CurrentIndex, root: Path, first: Sequence[str] = (), include: Sequence[str] = (), exclude: Sequence[str] = ()
 ) -> Scope:
     files = fresh.snapshot.files
     allowed = np.ones(len(files), bool)
@@ -44,7 +44,7 @@ def scope_of(
     return Scope(fresh.snapshot, allowed, wanted)
 
 
-def why_empty(fresh: Fresh) -> list[str]:
+def why_empty(fresh: CurrentIndex) -> list[str]:
     """A warning for an index with no text, unless the scan has already blamed a rule."""
     if len(fresh.snapshot.units) or fresh.listing.emptied_by_rules:
         return []
@@ -63,6 +63,6 @@ def relative_path(root: Path, given: str) -> str:
     return as_stored(root, path).as_posix()
 
 
-def skipped_files(fresh: Fresh) -> dict[str, str]:
+def skipped_files(fresh: CurrentIndex) -> dict[str, str]:
     noted = {path: entry.note for path, entry in fresh.snapshot.manifest.entries.items() if entry.note}
     return dict(sorted({**fresh.listing.skipped, **noted}.items()))

@@ -14,8 +14,7 @@ from urllib.parse import unquote
 from ctxkit.window.guidance import OTHERS_CODE
 from ctxkit.window.guidance_files import Shelf, distinct, holder_of
 from ctxkit.window.guidance_formats import CODE_SPAN, Problem, Rule, Skill, prose_lines
-from ctxkit_indexers.source import GitFailure, Scanner, SourceRules, checkout_around, read_bytes, real_folder
-from ctxkit_indexers.source.text import to_text
+from ctxkit_indexers.source import GitFailure, Scanner, SourceRules, checkout_around, read_bytes, real_folder, to_text
 from ctxkit_indexers.system import leads_out
 
 # Find the files and symbols that a rule names and the repository no longer has.

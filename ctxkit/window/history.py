@@ -16,8 +16,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ctxkit.window.messages import Count, Message, ToolCall
-from ctxkit_indexers.source.stamps import changed_ns
-from ctxkit_indexers.source.text import to_text
+from ctxkit_indexers.source import changed_ns, to_text
 from ctxkit_indexers.system import is_on_another_share, real_path
 
 Kind = Literal["user", "assistant", "result", "aside"]

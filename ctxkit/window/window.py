@@ -35,7 +35,7 @@ from ctxkit.window.prompt import (
 from ctxkit.window.records import Cut, Report, Request
 from ctxkit.window.settings import DEFAULTS, settled
 from ctxkit_indexers.errors import CtxkitError, UsageError
-from ctxkit_indexers.models.tokenizers import Tokenizer, load_tokenizer
+from ctxkit_indexers.models import Tokenizer, load_tokenizer
 
 _GROWTH_MEMORY = 20
 """In turns."""

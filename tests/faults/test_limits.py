@@ -17,7 +17,7 @@ from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.source import tree
 from ctxkit_indexers.source.records import SourceRules
 from ctxkit_indexers.source.scan import Scanner
-from ctxkit_indexers.source.tree import Look
+from ctxkit_indexers.source.tree import FolderListing
 from indexing import python
 from samples import PROJECT, write_files
 
@@ -100,8 +100,8 @@ def test_a_tree_larger_than_the_kernels_is_admitted_and_one_past_the_limit_is_re
     assert len(files) > 90_000 and sum(stamp[0] for stamp in files.values()) > 1.5e9
     add_folders(range(90, 200))
     assert_refused(capped("index"), "more than 200,000 files", "max_files")
-    looked, look = [], Look.at
-    monkeypatch.setattr(Look, "at", lambda folder: looked.append(folder) or look(folder))
+    looked, look = [], FolderListing.at
+    monkeypatch.setattr(FolderListing, "at", lambda folder: looked.append(folder) or look(folder))
     with pytest.raises(CtxkitError, match="more than 5,000 files"):
         Scanner(root, SourceRules(max_files=5000)).scan()
     assert len(looked) < 30

@@ -66,6 +66,7 @@ def test_any_query_is_analysed(text):
 
 
 @fuzzed(texts(*QUERIES).filter(str.strip), share=0.3)
+@pytest.mark.slow
 def test_the_paths_and_names_of_any_query_are_looked_up(repo, text):
     with no_hang():
         assert repo.pack(text, budget=300).tokens <= 300

@@ -251,6 +251,7 @@ CHECKPOINT = gzip.decompress((STORED / "runs/sample-efaa9d1b2193.sqlite.gz").rea
 
 
 @fuzzed(st.data(), share=0.5)
+@pytest.mark.slow
 def test_any_checkpoint_resumes_or_stops_the_run(tmp_path, monkeypatch, data):
     monkeypatch.setenv("CTXKIT_DATA_DIR", str(tmp_path))
     path = put(tmp_path / "runs/sample-efaa9d1b2193.sqlite", CHECKPOINT)

@@ -13,8 +13,8 @@ from ctxkit_indexers.languages import c
 from ctxkit_indexers.languages.imports import resolve_imports
 from ctxkit_indexers.source.globs import folder_filter, path_filter
 from ctxkit_indexers.source.ignores import FileIgnores
-from ctxkit_indexers.source.read import screen
 from ctxkit_indexers.source.records import Skip
+from ctxkit_indexers.source.screen import screen
 from ctxkit_indexers.source.secrets import secret_lines
 from ctxkit_indexers.source.text import decode, lines_of
 from fuzz.mutations import fuzzed, json_texts, no_hang, read_or_refused, saved, texts, toml_texts
@@ -175,6 +175,7 @@ def test_blanking_macros_moves_no_byte(source):
 
 
 @fuzzed(named({path: saved(texts(text, text + SECRETS[0])) for path, text in (CODE | PROSE).items()}))
+@pytest.mark.slow
 def test_any_file_is_analysed_or_skipped_with_a_reason(file):
     path, data = file
     with no_hang():
@@ -205,6 +206,7 @@ def test_the_samples_import_each_other(modules):
 
 
 @fuzzed(named({path: texts(text) for path, text in CODE.items()}), share=2)
+@pytest.mark.slow
 def test_any_imports_lead_only_to_other_files(modules, file):
     with no_hang():
         module = module_in(*file)

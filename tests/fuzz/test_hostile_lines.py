@@ -102,6 +102,7 @@ def test_a_line_that_nearly_closes_a_namespace():
     assert outline("a.c", text).units[0].name == "a"
 
 
+@pytest.mark.slow
 def test_macros_and_conditionals_without_end():
     source = run_of(b"if A_B (", 200_000)
     assert c.without_suspect_macros(source) == source
@@ -114,6 +115,7 @@ def test_a_notebook_whose_sources_never_close():
     assert len(outline("a.ipynb", text).units) == text.count("source")
 
 
+@pytest.mark.slow
 def test_an_import_or_a_manifests_target_of_countless_parts():
     texts = {"a.go": f'package a\nimport "{run_of("a/", 2000)}"\n', "a.js": 'import "shop";\n', "index.js": "1;\n"}
     references = [{"path": "tsconfig.json"}] * 20_000
@@ -154,6 +156,7 @@ def test_a_diff_with_an_endless_line_or_countless_hunks(tmp_path):
             assert "a.txt" in repo.diff(f"--- a/a.txt\n+++ b/a.txt\n{text}", 300).text
 
 
+@pytest.mark.slow
 def test_a_patch_of_countless_changes_in_one_hunk():
     count = 50_000
     changes = list(changes_in(["--- a/a.py", f"@@ -1,{count} +1,{2 * count} @@", *[" a", "+b"] * count]))

@@ -6,7 +6,8 @@ import lazy_loader
 
 if TYPE_CHECKING:
     from ctxkit_indexers.build.cluster import ClusterEmbedder as ClusterEmbedder
-    from ctxkit_indexers.build.index import Fresh as Fresh
+    from ctxkit_indexers.build.cluster import connected as connected
+    from ctxkit_indexers.build.index import CurrentIndex as CurrentIndex
     from ctxkit_indexers.build.index import Index as Index
     from ctxkit_indexers.build.vectors import VectorIndex as VectorIndex
     from ctxkit_indexers.build.workers import Machines as Machines
@@ -14,8 +15,8 @@ else:
     __getattr__, __dir__, __all__ = lazy_loader.attach(
         __name__,
         submod_attrs={
-            "cluster": ["ClusterEmbedder"],
-            "index": ["Fresh", "Index"],
+            "cluster": ["ClusterEmbedder", "connected"],
+            "index": ["CurrentIndex", "Index"],
             "vectors": ["VectorIndex"],
             "workers": ["Machines"],
         },

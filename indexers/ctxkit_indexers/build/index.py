@@ -233,7 +233,7 @@ def _has_the_same_edges(graph: ImportGraph, paths: list[str], imported: Mapping[
 
 
 @dataclass(frozen=True, slots=True)
-class Fresh:
+class CurrentIndex:
     """A snapshot that matched the disk when it was asked for."""
 
     snapshot: Snapshot
@@ -261,7 +261,7 @@ class Index:
         suspects: Collection[str] = (),
         meanwhile: Sequence[Callable[[], object]] = (),
         cluster: Machines | None = None,
-    ) -> Fresh:
+    ) -> CurrentIndex:
         """Bring the three quick views up to date. `suspects` are compared by content whatever their stamps say.
 
         `meanwhile` is done if this process has to wait for others to parse, and otherwise not at all.
@@ -285,7 +285,7 @@ class Index:
                 self._matched = listing if settled else None
             for note in sorted(set(self._missing_grammars.values())):
                 warn("index", f"some files were split as plain text, without their symbols and imports: {note}.")
-            return Fresh(self._snapshot, listing)
+            return CurrentIndex(self._snapshot, listing)
 
     def listing(self) -> Listing:
         with self._lock:

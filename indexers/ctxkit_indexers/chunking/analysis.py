@@ -17,8 +17,8 @@ from ctxkit_indexers.chunking.records import NO_LINES, Lines, Unit
 from ctxkit_indexers.languages.language import Embedded, Layout
 from ctxkit_indexers.languages.project import Module
 from ctxkit_indexers.languages.registry import LANGUAGES
-from ctxkit_indexers.source.read import screen
 from ctxkit_indexers.source.records import Skip
+from ctxkit_indexers.source.screen import screen
 from ctxkit_indexers.source.secrets import secret_lines
 from ctxkit_indexers.source.text import decode, encoding_of, lines_of
 from ctxkit_indexers.views.embeddings import gist_of

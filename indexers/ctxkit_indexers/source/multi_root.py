@@ -82,6 +82,3 @@ class MultiRoot:
     def close(self) -> None:
         for root in self._roots.values():
             root.close()
-
-
-SeveralRoots = MultiRoot

@@ -6,8 +6,6 @@ from pathlib import Path
 
 from ctxkit_indexers.source import skips
 from ctxkit_indexers.source.records import Skip, SourceRules
-from ctxkit_indexers.source.screen import GUESSES as GUESSES
-from ctxkit_indexers.source.screen import screen as screen
 
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 _FILE = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOCTTY", 0) | getattr(os, "O_BINARY", 0)

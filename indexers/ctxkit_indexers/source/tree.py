@@ -374,6 +374,3 @@ class FileTree:
 def _target_of(link: str) -> tuple[str, bool, bool]:
     """Where a link leads (with a final slash, even for a file), whether that exists, and whether it is a folder."""
     return real_folder(link), os.path.exists(link), os.path.isdir(link)
-
-
-Look = FolderListing

@@ -17,8 +17,8 @@ from ctxkit_indexers.chunking.records import Kind
 from ctxkit_indexers.languages.imports import is_manifest
 from ctxkit_indexers.languages.registry import language_of
 from ctxkit_indexers.notices import warn
-from ctxkit_indexers.source.read import GUESSES, screen
 from ctxkit_indexers.source.records import Skip
+from ctxkit_indexers.source.screen import GUESSES, screen
 from ctxkit_indexers.source.secrets import secret_lines
 from ctxkit_indexers.source.text import decode, encoding_of, lines_of
 from ctxkit_indexers.store.analysis_cache import analysis_key, kept_key
