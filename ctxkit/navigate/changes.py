@@ -1,18 +1,22 @@
 """What a diff does to one file, placed on the lines that the file has on disk now."""
 
-import difflib
+import bisect
 import itertools
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from ctxkit.navigate.code import Code
+from ctxkit.navigate.line_diffs import Difference, differences
 from ctxkit.navigate.patches import FilePatch, parse_patches
 from ctxkit.retrieve.scope import skipped_files
+from ctxkit_indexers.cancellation import until_cancelled
 from ctxkit_indexers.errors import CtxkitError, UsageError
-from ctxkit_indexers.phrases import show
+from ctxkit_indexers.notices import warn
+from ctxkit_indexers.phrases import show, some_of
 from ctxkit_indexers.source import (
     Checkout,
     GitFailure,
@@ -30,18 +34,23 @@ from ctxkit_indexers.source import (
     skips,
 )
 
-Lines = Sequence[str | None]
-"""None stands for a line that holds a secret."""
+
+class Line(NamedTuple):
+    text: str | None
+    """None if it holds a secret."""
+    number: int
+    """Its line on disk, or if it is not there, the line before which it would stand."""
+    on_disk: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Edit:
-    line: int
-    """The line on disk where it stands, or the nearest."""
-    deleted: Lines
-    added: Lines
-    on_disk: bool
-    """Whether the added lines are there, from `line` on."""
+    deleted: Sequence[Line]
+    added: Sequence[Line]
+
+    @property
+    def lines(self) -> list[Line]:
+        return [*self.deleted, *self.added]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,18 +60,18 @@ class Change:
     edits: Sequence[Edit] = ()
     old_text: str = ""
     """As much as is known of the file before."""
+    only_on_disk: Sequence[int] = ()
+    """The numbers of the lines that neither side of the diff has."""
 
 
-def edits_between(old: Sequence[str], new: Sequence[str], disk: Sequence[str]) -> list[Edit]:
-    shown_old, shown_new = without_secrets(old), without_secrets(new)
-    since = list(_differences(new, disk))
-    edits = []
-    for old_start, old_end, start, end in _differences(old, new):
-        shift = next((disk_end - new_end for _, new_end, _, disk_end in reversed(since) if new_end <= start), 0)
-        at = max(min(start + shift, len(disk)), 0)
-        on_disk = disk[at : at + end - start] == new[start:end]
-        edits.append(Edit(at + 1, shown_old[old_start:old_end], shown_new[start:end], on_disk))
-    return edits
+def _edit(row: int, *sides: Iterable[tuple[str | None, int | None]]) -> Edit:
+    """Each side gives its lines' texts and rows on disk. A line with no row follows the last, or stands at `row`."""
+    placed: list[list[Line]] = [[], []]
+    for lines, side in zip(placed, sides, strict=True):
+        for text, own_row in side:
+            lines.append(Line(text, (row if own_row is None else own_row) + 1, own_row is not None))
+            row = row if own_row is None else own_row + 1
+    return Edit(*placed)
 
 
 def without_secrets(lines: Sequence[str]) -> list[str | None]:
@@ -70,21 +79,13 @@ def without_secrets(lines: Sequence[str]) -> list[str | None]:
     return [None if number in secrets else line for number, line in enumerate(lines, 1)]
 
 
-def _differences(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int, int, int]]:
-    """Slices of each side. The common ends are cut first, because difflib is quadratic."""
-    shortest = min(len(old), len(new))
-    head = next((at for at in range(shortest) if old[at] != new[at]), shortest)
-    tail = next((at for at in range(shortest - head) if old[-1 - at] != new[-1 - at]), shortest - head)
-    matcher = difflib.SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
-    for tag, old_start, old_end, start, end in matcher.get_opcodes():
-        if tag != "equal":
-            yield head + old_start, head + old_end, head + start, head + end
-
-
 # Changes from the text of a unified diff, which may or may not have been applied.
 
 _KEY_MATERIAL = re.compile(r"""\W*+(?=\S*\d)(?=\S*[a-z])(?=\S*[A-Z])[A-Za-z0-9+/]{60,}+={0,2}(?:\\n)?\W*""")
 """A hunk may start inside a private key, below the header by which one is known."""
+
+_MOST_PLACES = 100
+"""A hunk is sought at this many likely places on each side of where it should be, so repetitive files stay quick."""
 
 _Rows = Mapping[str, Sequence[int]]
 """Where each line stands in a file, counted from 0."""
@@ -94,7 +95,7 @@ def changes_of(code: Code, text: str) -> list[Change]:
     patches = [patch for patch in parse_patches(lines_of(text.encode(errors="replace").decode())) if patch.hunks]
     if not patches:
         raise UsageError("the text holds no hunk of a unified diff. Give what `git diff` prints, or a git range.")
-    return [_change(code, patch) for patch in patches]
+    return [_change(code, patch) for patch in until_cancelled(patches)]
 
 
 def _change(code: Code, patch: FilePatch) -> Change:
@@ -116,7 +117,8 @@ def _change(code: Code, patch: FilePatch) -> Change:
     rows: dict[str, list[int]] = {}
     for row, line in enumerate(disk):
         rows.setdefault(line, []).append(row)
-    edits = [edit for hunk in patch.hunks for edit in _edits(hunk.new_start, hunk.lines, disk, rows, secrets)]
+    hunks = until_cancelled(patch.hunks)
+    edits = [edit for hunk in hunks for edit in _edits(hunk.new_start, hunk.lines, disk, rows, secrets)]
     status = "deleted" if not new_path else "changed" if old_path else "new"
     return Change(path, status, edits, "\n".join(sides[0]) + "\n")
 
@@ -126,13 +128,18 @@ def _edits(start: int, lines: Sequence[str], disk: Sequence[str], rows: _Rows, s
     after, before = _find(new, disk, rows, start - 1), _find(old, disk, rows, start - 1)
     applied = after is not None and (before is None or len(new) >= len(old))
     at = next(place for place in (after if applied else before, start - 1) if place is not None)
+    sign_on_disk = "+" if applied else "" if before is None else "-"
     for is_context, group in itertools.groupby(lines, lambda line: line[0] == " "):
         run = list(group)
         deleted, added = (
-            [None if line[1:] in secrets else line[1:] for line in run if line[0] == sign] for sign in "-+"
+            [
+                (None if text in secrets else text, row if sign == sign_on_disk else None)
+                for row, text in enumerate((line[1:] for line in run if line[0] == sign), at)
+            ]
+            for sign in "-+"
         )
         if not is_context:
-            yield Edit(max(min(at, len(disk)), 0) + 1, deleted, added, applied)
+            yield _edit(max(min(at, len(disk)), 0), deleted, added)
         at += len(run) if is_context else len(added if applied else deleted)
 
 
@@ -143,15 +150,19 @@ def _find(block: list[str], disk: Sequence[str], rows: _Rows, expected: int) -> 
     if expected >= 0 and disk[expected : expected + len(block)] == block:
         return expected
     rarest = min(range(len(block)), key=lambda at: len(rows.get(block[at], ())))
-    places = [row - rarest for row in rows.get(block[rarest], ()) if row >= rarest]
+    likely = rows.get(block[rarest], ())
+    middle = bisect.bisect(likely, expected + rarest)
+    places = [row - rarest for row in likely[max(middle - _MOST_PLACES, 0) : middle + _MOST_PLACES] if row >= rarest]
     places.sort(key=lambda at: abs(at - expected))
     return next((at for at in places if disk[at : at + len(block)] == block), None)
 
 
-# Changes from git. Only plumbing is asked, and texts are compared here, so no diff driver or filter ever runs.
+# Changes from git. The repository is only asked for paths and blobs, so no diff driver or filter ever runs.
 
 _RAW = ("--raw", "-z", "--no-abbrev", "--no-ext-diff", "--no-textconv", "--ignore-submodules=all")
 _MODES = ("100644", "100755", "000000")
+_EXPANDED_ID = re.compile(r"\$Id:[^$]*\$")
+_NAMED_FILES = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,6 +173,23 @@ class _Entry:
     old: str
     new: str
     renamed_from: str = ""
+    is_filtered: bool = False
+    """Git would pass the file on disk through a program before comparing it."""
+    has_ident: bool = False
+    """Git would collapse its `$Id$` keywords."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Versions:
+    path: str
+    status: str
+    old: Sequence[str]
+    new: Sequence[str]
+    disk: Sequence[str]
+
+    def pairs(self) -> list[tuple[Sequence[str], Sequence[str]]]:
+        """What `_placed` needs compared. No deleted line is sought on a disk that has the new version."""
+        return [(self.old, self.new), (self.new, self.disk), (self.old, [] if self.new == self.disk else self.disk)]
 
 
 class _History(Checkout):
@@ -190,6 +218,17 @@ class _History(Checkout):
             if old_mode in _MODES and new_mode in _MODES:
                 yield _Entry(path, old_id if old_id.strip("0") else "", new_id if new_id.strip("0") else "", source)
 
+    def with_conversions(self, entries: Mapping[str, _Entry], root: str) -> dict[str, _Entry]:
+        """The entries, with what git would do to each file on disk before comparing it."""
+        asked = "".join(path + "\0" for path in entries)
+        fields = self.run("check-attr", "-z", "--stdin", "filter", "ident", stdin=asked, folder=root).split("\0")
+        settings = self.run("config", "-z", "--get-regexp", r"^filter\..*\.(clean|process)$", ".").split("\0")
+        drivers = {setting.partition("\n")[0].removeprefix("filter.").rpartition(".")[0] for setting in settings}
+        return {
+            path: replace(entry, is_filtered=driver in drivers, has_ident=ident == "set")
+            for (path, entry), driver, ident in zip(entries.items(), fields[2::6], fields[5::6], strict=True)
+        }
+
     def contents(self, ids: Sequence[str], limit: int) -> dict[str, bytes]:
         """Those that are there and no larger than the limit."""
         sizes = [line.split() for line in self.run("cat-file", "--batch-check", stdin="\n".join(ids)).splitlines()]
@@ -216,15 +255,27 @@ def changes_in(code: Code, rules: SourceRules, range: str) -> list[Change]:
             for path in code.snapshot.files.paths:
                 if path not in tracked and not _is_in_another_checkout(code, path):
                     entries.setdefault(path, _Entry(path, "", ""))
-        ids = [blob for entry in entries.values() for blob in (entry.old, new and entry.new) if blob]
+            entries = git.with_conversions(entries, root) if entries else {}
+        allowed = path_filter(rules.include, rules.exclude)
+        wanted = [entries[path] for path in sorted(entries) if allowed(path)]
+        ids = [blob for entry in wanted for blob in (entry.old, (new or entry.is_filtered) and entry.new) if blob]
         blobs = git.contents(ids, rules.max_file_bytes) if ids else {}
+        found = [_versions(code, rules, entry, blobs, new is None) for entry in until_cancelled(wanted)]
+        compared = iter(differences([pair for each in found if isinstance(each, _Versions) for pair in each.pairs()]))
     except GitFailure as error:
         raise CtxkitError(f"{error}. Give the text of a unified diff instead.") from None
-    allowed = path_filter(rules.include, rules.exclude)
-    changes = (
-        _change_revisions(code, rules, entries[path], blobs, new is None) for path in sorted(entries) if allowed(path)
-    )
-    return [change for change in changes if change]
+    placed = (_placed(each, *itertools.islice(compared, 3)) if isinstance(each, _Versions) else each for each in found)
+    changes = [change for change in until_cancelled(placed) if change]
+    filtered = {entry.path for entry in wanted if entry.is_filtered and entry.old and not entry.new}
+    if unsure := [at for at, change in enumerate(changes) if change.path in filtered and change.status != "deleted"]:
+        warn(
+            "files",
+            f"cannot tell what git would show for {some_of([changes[at].path for at in unsure], _NAMED_FILES)}: "
+            "it runs a clean filter first, and ctxkit runs none. Give the text of `git diff` instead.",
+        )
+    for at in unsure:
+        changes[at] = replace(changes[at], status=f"{changes[at].status} (before its git filter, so git may differ)")
+    return changes
 
 
 def _ends(git: _History, range: str) -> tuple[str, str | None]:
@@ -249,9 +300,12 @@ def _ends(git: _History, range: str) -> tuple[str, str | None]:
     return base, new
 
 
-def _change_revisions(
+def _versions(
     code: Code, rules: SourceRules, entry: _Entry, blobs: dict[str, bytes], to_disk: bool
-) -> Change | None:
+) -> _Versions | Change | None:
+    """A `Change` if the file cannot be compared, and None if it is known to be the same."""
+    # Git gives a file on disk an id if it is staged and untouched since. That blob is what its filter made of it.
+    to_disk = to_disk and not (entry.is_filtered and entry.new)
     path, file = entry.path, code.snapshot.files.ids.get(entry.path)
     disk = [] if file is None else code.lines(file)
     exists = os.path.lexists(code.root / path) if to_disk else bool(entry.new)
@@ -267,11 +321,47 @@ def _change_revisions(
     if isinstance(old, Skip) or isinstance(new, Skip):
         reason = next(side.reason for side in (old, new) if isinstance(side, Skip))
         return Change(skips.printable(path), f"not shown: {reason}")
-    edits = edits_between(lines_of(old), disk if to_disk else lines_of(new), disk)
     status = "deleted" if not exists else "changed" if entry.old else "new"
     if entry.renamed_from:
         status = f"renamed from {entry.renamed_from}"
-    return Change(path, status, edits, old) if edits or status != "changed" else None
+    new_lines = disk if to_disk else lines_of(new)
+    if entry.has_ident:
+        new_lines = [_EXPANDED_ID.sub("$Id$", line) for line in new_lines]
+    return _Versions(path, status, lines_of(old), new_lines, disk)
+
+
+def _placed(
+    versions: _Versions, edited: list[Difference], since_new: list[Difference], since_old: list[Difference]
+) -> Change | None:
+    """The differences are those of `_Versions.pairs`."""
+    if not edited and versions.status == "changed":
+        return None
+    new_rows, nearest = _rows_on_disk(len(versions.new), since_new)
+    taken = set(new_rows)
+    old_rows = [None if row in taken else row for row in _rows_on_disk(len(versions.old), since_old)[0]]
+    old = list(zip(without_secrets(versions.old), old_rows, strict=True))
+    new = list(zip(without_secrets(versions.new), new_rows, strict=True))
+    edits = [
+        _edit(nearest[added.start], old[deleted.start : deleted.stop], new[added.start : added.stop])
+        for deleted, added in until_cancelled(edited)
+    ]
+    taken.update(line.number - 1 for edit in edits for line in edit.deleted if line.on_disk)
+    only_on_disk = [row + 1 for row in range(len(versions.disk)) if row not in taken]
+    return Change(versions.path, versions.status, edits, "\n".join(versions.old) + "\n", only_on_disk)
+
+
+def _rows_on_disk(count: int, since: Sequence[Difference]) -> tuple[list[int | None], list[int]]:
+    """Where each of a version's lines is on disk, if it is. Then the row nearest to each line, and to the end."""
+    rows: list[int | None] = []
+    nearest: list[int] = []
+    shift = 0
+    for gone, instead in since:
+        kept = range(len(rows) + shift, gone.start + shift)
+        rows += [*kept, *[None] * len(gone)]
+        nearest += [*kept, *(instead.start + min(offset, len(instead)) for offset in range(len(gone)))]
+        shift = instead.stop - gone.stop
+    kept = range(len(rows) + shift, count + shift)
+    return [*rows, *kept], [*nearest, *kept, count + shift]
 
 
 def _text(path: str, blob: str, blobs: dict[str, bytes], keep: bool) -> str | Skip:

@@ -1,14 +1,16 @@
 """The context of a diff: what changed, its callers, its tests and what it calls."""
 
+import itertools
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from ctxkit.navigate.changes import Change, Edit, Lines, changes_in, changes_of
+from ctxkit.navigate.changes import Change, Line, changes_in, changes_of
 from ctxkit.navigate.code import Code, Plan, Shown, Step, in_turns, summary_then
 from ctxkit.navigate.symbols import uses_of
 from ctxkit.pack.frame import Passage
 from ctxkit.retrieve.graph import callees_of
+from ctxkit_indexers.cancellation import until_cancelled
 from ctxkit_indexers.chunking import Kind
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.notices import warn
@@ -32,6 +34,7 @@ _MOST_NAMESAKES = 3
 _LEAST_BELIEF = 0.3
 _CONSTRUCTORS = ("__init__", "__new__", "constructor", "initialize", "__construct", "init")
 _SECRET_LINE = "[secret withheld]"
+_ADDED, _STILL_ON_DISK, _ONLY_ON_DISK = "added", "deleted, still on disk", "only on disk"
 
 
 def plan_diff(code: Code, range: object) -> Plan:
@@ -51,7 +54,7 @@ def plan_diff(code: Code, range: object) -> Plan:
         return Plan(f"Nothing has changed in {subject}. For the last commit, give HEAD~1..HEAD.", (), summary_then(""))
     ids = code.snapshot.files.ids
     changes.sort(key=lambda change: code.standing(ids[change.path])[0] if change.path in ids else 0)
-    if secret := [c.path for c in changes if any(None in (*edit.deleted, *edit.added) for edit in c.edits)]:
+    if secret := [c.path for c in changes if any(line.text is None for edit in c.edits for line in edit.lines)]:
         warn("secret", f"changed lines that seem to hold secrets are left out, in {', '.join(secret)}.")
 
     units = list(dict.fromkeys(unit for change in changes for unit in _touched(code, change)))
@@ -59,14 +62,16 @@ def plan_diff(code: Code, range: object) -> Plan:
     if len(of_code) > _MOST_FOLLOWED:
         warn("budget", f"only the first {_MOST_FOLLOWED} changed definitions were followed. Give a smaller range.")
     listing = [Step("file names", note=_described(change)) for change in changes]
-    edits = [step for change in changes for edit in change.edits for step in _edit_steps(code, change.path, edit)]
+    edits = [step for change in changes for step in _edit_steps(code, change)]
     bodies = [Step("enclosing blocks", code.snapshot.path_of(unit), code.body(unit, "changed")) for unit in of_code]
     related = _related(code, changes, of_code[:_MOST_FOLLOWED])
     parts = (listing, _LIST_SHARE), (edits, _EDITS_SHARE), (related, _RELATED_SHARE), (bodies, _BODIES_SHARE)
     firsts, rests = zip(*(code.split(steps, share * code.budget) for steps, share in parts), strict=True)
     heading = f"{counted(len(changes), 'files')} changed in {subject}. Line numbers are those on disk now."
     remedy = "Raise the budget, give a smaller range, or look up a changed symbol."
-    return Plan(heading, [step for steps in (*firsts, *rests) for step in steps], summary_then(remedy))
+    labels = {ids[change.path]: _labels(change) for change in changes if change.path in ids}
+    steps = [_labelled(step, labels) for step in until_cancelled(itertools.chain(*firsts, *rests))]
+    return Plan(heading, steps, summary_then(remedy))
 
 
 def _described(change: Change) -> str:
@@ -74,48 +79,82 @@ def _described(change: Change) -> str:
     return f"- {change.path}: {change.status}" + (f", +{added} -{deleted}" if change.edits else "")
 
 
+def _labels(change: Change) -> dict[int, str]:
+    """For each line on disk that the diff does not simply keep, what it is."""
+    labels = dict.fromkeys(change.only_on_disk, _ONLY_ON_DISK)
+    for edit in change.edits:
+        labels |= {line.number: _STILL_ON_DISK for line in edit.deleted if line.on_disk}
+        labels |= {line.number: _ADDED for line in edit.added if line.on_disk}
+    return labels
+
+
+def _labelled(step: Step, labels: Mapping[int, Mapping[int, str]]) -> Step:
+    """A line has its label wherever it is shown: in a caller too, and when its own edit did not fit."""
+    marked = [
+        Shown(shown.file, line, line, shown.form, shown.why if label == _ONLY_ON_DISK else "changed", label)
+        for shown in step.shown
+        if shown.file in labels and not shown.label
+        for line in range(shown.start, shown.end + 1)
+        if (label := labels[shown.file].get(line))
+    ]
+    return replace(step, shown=[*step.shown, *marked]) if marked else step
+
+
 def _touched(code: Code, change: Change) -> Iterator[int]:
     if (file := code.snapshot.files.ids.get(change.path)) is None:
         return
-    lines = code.lines(file)
-    for edit in change.edits:
-        if edit.on_disk and edit.added:
-            written = [at for at, text in enumerate(edit.added, edit.line) if text is None or text.strip()]
-        else:
+    for edit in until_cancelled(change.edits):
+        written = [line for line in edit.lines if line.text is None or line.text.strip()]
+        if on_disk := [line.number for line in written if line.on_disk]:
+            yield from code.snapshot.units_between(file, min(on_disk), max(on_disk))
+        elif written and (written[0].text or "")[:1].isspace():
             # What is not on disk belongs to the line above, unless it starts a definition of its own.
-            first = next((text for text in (*edit.deleted, *edit.added) if text and text.strip()), "")
-            is_there = lines[edit.line - 1 : edit.line] == list(edit.deleted[:1])
-            written = [edit.line] if is_there else [edit.line - 1] if first[:1].isspace() else []
-        if written:
-            yield from code.snapshot.units_between(file, written[0], written[-1])
+            yield from code.snapshot.units_between(file, written[0].number - 1, written[0].number - 1)
 
 
-def _edit_steps(code: Code, path: str, edit: Edit) -> Iterator[Step]:
-    file = code.snapshot.files.ids.get(path)
+def _edit_steps(code: Code, change: Change) -> Iterator[Step]:
+    path, file = change.path, code.snapshot.files.ids.get(change.path)
 
-    def on_disk(start: int, end: int, label: str = "") -> Iterator[Step]:
-        for first in range(max(start, 1), end + 1, _LINES_OF_A_STEP):
-            last = min(first + _LINES_OF_A_STEP - 1, end)
-            if file is not None and (units := code.snapshot.units_between(file, first, last)):
-                shown = code.excerpt(units[0], first, last, "changed" if label else "near_change", label)
-            elif file is not None:
-                shown = [Shown(file, first, last, "body", "changed" if label else "near_change", label)]
+    def on_disk(first: int, last: int, label: str = "") -> list[Shown]:
+        if file is None or (first := max(first, 1)) > last:
+            return []
+        units, why = code.snapshot.units_between(file, first, last), "changed" if label else "near_change"
+        if not units:
+            return [Shown(file, first, last, "body", why, label)]
+        return code.excerpt(units[0], first, last, why, label)
+
+    def steps_of(lines: Sequence[Line], sign: str, label: str, note: str) -> Iterator[Step]:
+        for run in _runs(lines):
+            first = run[0].number
+            if run[0].on_disk:
+                yield Step("changed lines", path, on_disk(first, run[-1].number, label), count=len(run))
             else:
-                return
-            yield Step("changed lines", path, shown, count=last - first + 1)
+                texts = [sign + (_SECRET_LINE if line.text is None else line.text) for line in run]
+                yield Step("changed lines", path, quoted=Passage(first, first, note, texts), count=len(run))
 
-    def quoted(lines: Lines, sign: str, note: str) -> Iterator[Step]:
-        for at in range(0, len(lines), _LINES_OF_A_STEP):
-            texts = [sign + (_SECRET_LINE if line is None else line) for line in lines[at : at + _LINES_OF_A_STEP]]
-            yield Step("changed lines", path, quoted=Passage(edit.line, edit.line, note, texts), count=len(texts))
+    for edit in until_cancelled(change.edits):
+        first, *rest = (
+            *steps_of(edit.deleted, "-", _STILL_ON_DISK, "deleted here"),
+            *steps_of(edit.added, "+", _ADDED, "added here, not on disk"),
+        )
+        start = min(line.number for line in edit.lines)
+        after = max(line.number + line.on_disk for line in edit.lines)
+        around = [*on_disk(start - _CONTEXT_LINES, start - 1), *on_disk(after, after + _CONTEXT_LINES - 1)]
+        yield replace(first, shown=[*first.shown, *around])
+        yield from rest
 
-    end = edit.line - 1 + (len(edit.added) if edit.on_disk else 0)
-    steps = list(quoted(edit.deleted, "-", "deleted here"))
-    steps += on_disk(edit.line, end, "added") if edit.on_disk else quoted(edit.added, "+", "added here, not on disk")
-    around = [*on_disk(edit.line - _CONTEXT_LINES, edit.line - 1), *on_disk(end + 1, end + _CONTEXT_LINES)]
-    if steps:
-        yield replace(steps[0], shown=[*steps[0].shown, *(shown for step in around for shown in step.shown)])
-        yield from steps[1:]
+
+def _runs(lines: Sequence[Line]) -> Iterator[list[Line]]:
+    """Lines that stand together, all on disk or all not, and few enough for one step."""
+    run: list[Line] = []
+    for line in lines:
+        follows = run and line.on_disk == run[-1].on_disk and line.number == run[-1].number + line.on_disk
+        if run and (not follows or len(run) == _LINES_OF_A_STEP):
+            yield run
+            run = []
+        run.append(line)
+    if run:
+        yield run
 
 
 def _related(code: Code, changes: Sequence[Change], units: Sequence[int]) -> list[Step]:
@@ -128,7 +167,7 @@ def _related(code: Code, changes: Sequence[Change], units: Sequence[int]) -> lis
     ]
     names += [(name, file, False) for change in changes[:_MOST_FOLLOWED] for name, file in _gone(code, change)]
     callers, tests = list[list[Step]](), list[list[Step]]()
-    for name, file, is_member in dict.fromkeys(names):
+    for name, file, is_member in until_cancelled(dict.fromkeys(names)):
         is_common = len(snapshot.symbols.definitions(name)) > _MOST_NAMESAKES
         uses = uses_of(code, name, [] if file < 0 else [file], is_member=is_member)
         uses = [use for use in uses if (use.is_near or not is_common) and table.kind[use.unit] != Kind.SECTION]
@@ -159,13 +198,13 @@ def _names_of(code: Code, unit: int, changes: Sequence[Change]) -> list[str]:
         return [found for found in [outer[-1] if outer and name in _CONSTRUCTORS else name] if found]
     path, defined = code.snapshot.path_of(unit), set(symbols.names_in(symbols.defines, unit).tolist())
     edits = [edit for change in changes if change.path == path for edit in change.edits]
-    words = words_of("\n".join(line or "" for edit in edits for line in (*edit.deleted, *edit.added)))
+    words = words_of("\n".join(line.text or "" for edit in edits for line in edit.lines))
     return [word for word in dict.fromkeys(words) if key_of(word) in defined][:_MOST_FOLLOWED]
 
 
 def _gone(code: Code, change: Change) -> Iterator[tuple[str, int]]:
     """Names that the file defined and nothing defines now. Whatever still uses one is broken."""
-    deleted = set(words_of("\n".join(line or "" for edit in change.edits for line in edit.deleted)))
+    deleted = set(words_of("\n".join(line.text or "" for edit in change.edits for line in edit.deleted)))
     if deleted:
         from ctxkit_indexers.chunking import outline
 

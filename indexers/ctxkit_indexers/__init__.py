@@ -9,7 +9,7 @@
     models, models.downloads    embedders and tokenizers
     store                       snapshots, export and import
     build                       an index that is kept equal to the disk
-    arrays, errors, folders, formats, notices, phrases, system
+    arrays, cancellation, errors, folders, formats, notices, phrases, system
 
 Each package's `__init__.py` lists the names that it publishes. A name's module is loaded when the name is first
 imported, so a short command pays only for what it uses. Within the indexers, modules import each other directly.

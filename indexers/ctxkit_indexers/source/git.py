@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from ctxkit_indexers.cancellation import on_cancel
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.source.read import read_whole
 from ctxkit_indexers.system import NO_WINDOW, end_with_children, find_program, real_path
@@ -50,7 +51,8 @@ def run_git(
     try:
         with _start(folder, arguments, _OFFLINE_KEPT, {**_OFFLINE, **(variables or {})}) as process:
             try:
-                output, complaints = process.communicate(stdin, seconds)
+                with on_cancel(lambda: end_with_children(process)):
+                    output, complaints = process.communicate(stdin, seconds)
             except BaseException:
                 end_with_children(process)
                 raise
@@ -82,8 +84,9 @@ def git_output(
             assert process.stdout
             finished = False
             try:
-                yield process.stdout
-                finished = not process.stdout.read(1)
+                with on_cancel(lambda: end_with_children(process)):
+                    yield process.stdout
+                    finished = not process.stdout.read(1)
             finally:
                 if not finished:
                     end_with_children(process)
