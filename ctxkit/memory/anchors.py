@@ -1,6 +1,7 @@
 """Tie a memory to the code that it is about, and tell later whether that code is still the same."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import Literal
 from weakref import WeakKeyDictionary
@@ -9,7 +10,7 @@ import numpy as np
 from msgspec import Struct, structs
 
 from ctxkit.engine import Engine
-from ctxkit.memory.fingerprints import CLOSE, OPEN, CodePiece, fingerprint_of
+from ctxkit.memory.fingerprints import CLOSE, OPEN, CodePiece, hash_of
 from ctxkit.memory.places import CodeTree, Place, bare, mentioned_places, named_places, place_of, read_code, stem
 from ctxkit_indexers.store import Snapshot
 from ctxkit_indexers.views import term_keys, words_of
@@ -33,7 +34,7 @@ class Anchor(Struct, frozen=True, omit_defaults=True):
     start_line: int = 0
     end_line: int = 0
     fingerprint: str = ""
-    """Of the code without its layout and comments. It starts with the version of that rule."""
+    """Of the code without its layout and comments. It starts with the method by which it was made."""
     file_digest: str = ""
     size: int = 0
     """The tokens in the fingerprint, which rule out most candidates for a move at once."""
@@ -45,6 +46,10 @@ class Anchor(Struct, frozen=True, omit_defaults=True):
     @property
     def place(self) -> str:
         return place_of(self.path, self.symbol)
+
+
+def _hash(anchor: Anchor) -> str:
+    return anchor.fingerprint.rpartition(":")[2]
 
 
 class Checked(Struct, frozen=True):
@@ -101,7 +106,7 @@ def _checked(tree: CodeTree, anchor: Anchor) -> Checked:
         return Checked(anchor.place, "fresh", anchor.path, anchor.symbol, anchor.start_line, anchor.end_line)
     known = _KNOWN.setdefault(tree.snapshot, {})
     if anchor not in known:
-        known[anchor] = _follow(tree, anchor)
+        known[anchor] = _follow(replace(tree, method=anchor.fingerprint.rpartition(":")[0], home=anchor.path), anchor)
     return known[anchor]
 
 
@@ -117,7 +122,7 @@ def _follow(tree: CodeTree, anchor: Anchor) -> Checked:
         return Checked(anchor.place, state, path, symbol, *tree.pieces(path)[symbol].lines[0])
 
     if piece := tree.pieces(anchor.path).get(anchor.symbol):
-        return at("fresh" if piece.fingerprint == anchor.fingerprint else "changed", anchor.path, anchor.symbol)
+        return at("fresh" if piece.hash == _hash(anchor) else "changed", anchor.path, anchor.symbol)
     # A twin under another name is known by that name alone, since its file may have moved too.
     other_names = {twin.rpartition(":")[2] for twin in anchor.twins} - {anchor.symbol}
     new = {
@@ -183,8 +188,8 @@ def _is_same(anchor: Anchor, symbol: str, piece: CodePiece) -> bool:
         return False
     names = zip(reversed(symbol.split(".")), reversed(anchor.symbol.split(".")), strict=False)
     old_names = {new.encode(): old.encode() for new, old in names if new != old}
-    return piece.fingerprint == anchor.fingerprint or any(
-        fingerprint_of(tokens) == anchor.fingerprint for tokens in _renamed_back(piece.tokens, old_names)
+    return piece.hash == _hash(anchor) or any(
+        hash_of(tokens) == _hash(anchor) for tokens in _renamed_back(piece.tokens, old_names)
     )
 
 

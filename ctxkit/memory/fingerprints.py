@@ -8,13 +8,19 @@ from functools import cached_property, lru_cache, partial
 
 from tree_sitter import Node
 
-from ctxkit_indexers.chunking import Definition, Facts, Kind, Unparsable, stop_row
+from ctxkit_indexers.chunking import Definition, Facts, Kind, Unparsable, language_in, stop_row
 from ctxkit_indexers.languages import GRAMMARS, LANGUAGES, Formatting, Language
 
 # Spell code as tokens that a formatter leaves alone. Brackets stand for the tree, so Python's indentation counts.
 
-VERSION = "1"
-"""Raise it when any code is spelled otherwise, and keep reading the old one: fingerprints are users' data."""
+VERSION = "2"
+"""Raise it when any code is spelled or divided otherwise, and keep reading the old one: fingerprints are users' data.
+
+A fingerprint is `METHOD:HASH`. The method is this version, the file's language and how it was read, as in
+`2/lua/tree` or `2/perl/text`. Version 1 wrote only its number.
+"""
+
+_GRAMMARS_IN_1 = "c cpp csharp go java javascript kotlin php python ruby rust scala shell swift tsx typescript"
 
 OPEN, CLOSE = b"\0(", b"\0)"
 
@@ -24,8 +30,8 @@ _ESCAPE = re.compile(rb"""(\\\\|\\[xu][0-9A-Fa-f]{2}(?:(?<=u..)[0-9A-Fa-f]{2})?)
 _LEXEME = re.compile(rb"""(?<!\\)(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')|[\w\x80-\xff]+|\\\n|\S""")
 
 
-def fingerprint_of(tokens: Sequence[bytes]) -> str:
-    return VERSION + ":" + hashlib.sha256(b"\xff".join(tokens)).hexdigest()[:24]
+def hash_of(tokens: Sequence[bytes]) -> str:
+    return hashlib.sha256(b"\xff".join(tokens)).hexdigest()[:24]
 
 
 def spell_code(node: Node, source: bytes, style: Formatting) -> list[bytes]:
@@ -138,26 +144,44 @@ class CodePiece:
 
     lines: Sequence[tuple[int, int]]
     spell: Callable[[], list[bytes]]
+    method: str
 
     @cached_property
     def tokens(self) -> list[bytes]:
         return self.spell()
 
     @cached_property
+    def hash(self) -> str:
+        return hash_of(self.tokens)
+
+    @property
     def fingerprint(self) -> str:
-        return fingerprint_of(self.tokens)
+        return f"{self.method}:{self.hash}"
+
+
+def method_for(language: str) -> str:
+    """How a new anchor in this language is made."""
+    return f"{VERSION}/{language}/{'tree' if language in GRAMMARS else 'text'}"
+
+
+def method_in_version_1(file_name: str, text: str) -> str:
+    """It had fewer grammars and extensions, and no setting that changed a file's language."""
+    language, extension = language_in(file_name, text).name, file_name.lower().rpartition(".")[2]
+    language = {("objective-c", "h"): "c", ("cpp", "ino"): "text"}.get((language, extension), language)
+    return f"1/{language}/{'tree' if language in _GRAMMARS_IN_1.split() else 'text'}"
 
 
 @lru_cache(_FILES_KEPT)
-def pieces_of(text: str, language: str) -> dict[str, CodePiece]:
+def pieces_of(text: str, method: str) -> dict[str, CodePiece]:
     """By qualified name. The whole file's is empty."""
     source, whole = text.encode(errors="replace"), [(1, text.count("\n"))]
+    version, language, form = method.split("/")
     try:
-        if language not in GRAMMARS:
+        if form == "text":
             raise Unparsable
-        facts = Facts(language, text)
+        facts = Facts(language, text, without="since_2" if version == "1" else "")
     except Unparsable:
-        return {"": CodePiece(whole, partial(spell_text, source, LANGUAGES[language]))}
+        return {"": CodePiece(whole, partial(spell_text, source, LANGUAGES[language]), f"{version}/{language}/text")}
     root, style = facts.root, LANGUAGES[language].formatting
 
     def spelled(nodes: Sequence[Node]) -> list[bytes]:
@@ -171,10 +195,10 @@ def pieces_of(text: str, language: str) -> dict[str, CodePiece]:
     found: dict[str, list[list[Node]]] = {}
     for name, definition in _named(facts.definitions, ""):
         found.setdefault(name, []).append(_nodes_of(definition.node, attributes))
-    pieces = {"": CodePiece(whole, spelled_whole)}
+    pieces = {"": CodePiece(whole, spelled_whole, method)}
     for name, groups in found.items():
         lines = [(nodes[0].start_point[0] + 1, stop_row(nodes[-1])) for nodes in groups]
-        pieces[name] = CodePiece(lines, partial(spelled, [node for nodes in groups for node in nodes]))
+        pieces[name] = CodePiece(lines, partial(spelled, [node for nodes in groups for node in nodes]), method)
     return pieces
 
 

@@ -4,11 +4,11 @@ import difflib
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
 from ctxkit.engine import Engine, Reading
-from ctxkit.memory.fingerprints import CodePiece, pieces_of
+from ctxkit.memory.fingerprints import VERSION, CodePiece, method_for, method_in_version_1, pieces_of
 from ctxkit.pack.sources import Sources
 from ctxkit.retrieve.scope import relative_path
 from ctxkit_indexers.errors import CtxkitError, UsageError
@@ -40,6 +40,10 @@ class CodeTree:
     root: Path
     snapshot: Snapshot
     sources: Sources
+    method: str = ""
+    """That of the fingerprint being checked, if any. Files are then read the way that it was made."""
+    home: str = ""
+    """The path at which that fingerprint was made."""
 
     def digest(self, path: str) -> str:
         """Empty for a path that is not indexed."""
@@ -51,7 +55,12 @@ class CodeTree:
             return {}
         if (lines := self.sources.lines(file)) is None:
             raise _FileChanged(path)
-        return pieces_of("\n".join([*lines, ""]), self.snapshot.entries[file].language)
+        text = "\n".join([*lines, ""])
+        if self.method == "1":
+            return pieces_of(text, method_in_version_1(path.rpartition("/")[2], text))
+        is_known = self.method.startswith(f"{VERSION}/")
+        is_alike = is_known and PurePosixPath(path).suffix == PurePosixPath(self.home).suffix
+        return pieces_of(text, self.method if is_alike else method_for(self.snapshot.entries[file].language))
 
     def defining(self, name: str) -> list[str]:
         """The paths that define a name's last part."""

@@ -142,7 +142,7 @@ class Code:
         """Lines inside the signatures that enclose them."""
         return [Shown(int(self.snapshot.units.file[unit]), start, end, "body", why, label), *self._heads(unit)]
 
-    def signature(self, unit: int, why: str, *, doc: bool = True) -> list[Shown]:
+    def signature(self, unit: int, why: str, *, doc: bool = True, fields: bool = False) -> list[Shown]:
         """Its first line of code, or else of text, stands in where a unit has no signature."""
         table = self.snapshot.units
         file, start = int(table.file[unit]), int(table.start[unit])
@@ -154,6 +154,8 @@ class Code:
             ranges = [(first, first)]
         if doc and table.doc_start[unit]:
             ranges.append((int(table.doc_start[unit]), int(table.doc_end[unit])))
+        if fields and table.fields_start[unit]:
+            ranges.append((int(table.fields_start[unit]), int(table.fields_end[unit])))
         return [*(Shown(file, *lines, "signature", why) for lines in ranges), *self._heads(int(table.parent[unit]))]
 
     def _heads(self, unit: int) -> Iterator[Shown]:

@@ -186,7 +186,7 @@ def _related(code: Code, changes: Sequence[Change], units: Sequence[int]) -> lis
         for callee, belief in zip(*callees_of(snapshot, unit), strict=True)
         if belief > _LEAST_BELIEF and table.kind[callee] <= Kind.TYPE and callee not in definitions
     )
-    callees = [Step("callees", snapshot.path_of(unit), code.signature(unit, "callee")) for unit in called]
+    callees = [Step("callees", snapshot.path_of(unit), code.signature(unit, "callee", fields=True)) for unit in called]
     return in_turns([in_turns(callers), in_turns(tests), callees])
 
 

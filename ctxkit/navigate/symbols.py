@@ -181,7 +181,9 @@ def _definition_steps(code: Code, found: Sequence[int]) -> list[Step]:
         Step(
             "definitions",
             path_of(unit),
-            code.signature(unit, "definition") if table.kind[unit] <= Kind.TYPE else code.body(unit, "definition"),
+            code.signature(unit, "definition", fields=True)
+            if table.kind[unit] <= Kind.TYPE
+            else code.body(unit, "definition"),
         )
         for unit in found
     ]

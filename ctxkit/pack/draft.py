@@ -154,6 +154,7 @@ class Draft:
             head = set(range(table.signature_start[unit], table.signature_end[unit] + 1))
             if detail == Detail.SIGNATURE:
                 head.update(range(table.doc_start[unit], table.doc_end[unit] + 1))
+                head.update(range(table.fields_start[unit], table.fields_end[unit] + 1))
             if detail == Detail.ENCLOSING or any(
                 lines[line - 1].strip() for line in range(start, end + 1) if line not in head
             ):

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ctxkit_indexers.chunking.grammars import Unparsable as Unparsable
     from ctxkit_indexers.chunking.records import Kind as Kind
     from ctxkit_indexers.chunking.records import Lines as Lines
+    from ctxkit_indexers.chunking.split import language_in as language_in
     from ctxkit_indexers.chunking.split import outline as outline
 else:
     __getattr__, __dir__, __all__ = lazy_loader.attach(
@@ -21,6 +22,6 @@ else:
             "facts": ["Definition", "Facts", "stop_row"],
             "grammars": ["Unparsable"],
             "records": ["Kind", "Lines"],
-            "split": ["outline"],
+            "split": ["language_in", "outline"],
         },
     )

@@ -217,9 +217,10 @@ def _row(at: int, unit: Unit, terms: Counter[int], tokens: Floats) -> tuple[int,
         *unit.signature,
         *unit.doc,
         unit.doc_lines,
+        *unit.fields,
         sum(filter(None, map(terms.get, _BRANCH_KEYS))),
         cost(unit.start, unit.end),
-        cost(*unit.signature) + cost(*unit.doc),
+        cost(*unit.signature) + cost(*unit.doc) + cost(*unit.fields),
     )
 
 

@@ -2,7 +2,8 @@
 
 import re
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from tree_sitter import Node
 
@@ -12,6 +13,7 @@ from ctxkit_indexers.chunking.records import NO_LINES, Kind, Lines, Unit
 from ctxkit_indexers.languages.project import LONGEST_NAME
 
 MAX_SIGNATURE_LINES = 12
+_MAX_FIELD_LINES = 20
 _WHOLE_DOC_LINES = 3
 _COMMENT, _ATTRIBUTE, _GAP = 1, 2, 3
 _MARKUP = re.compile(r"""^[a-zA-Z]{1,2}(?=["'])|</?\w+>""")
@@ -161,6 +163,15 @@ class _Scope:
     parts: int = 1
 
 
+def _fields(definition: Definition, signature: Lines) -> Lines:
+    """From a type's first field or variant to the last that stands before any method."""
+    fields = list(takewhile(lambda child: child.kind == Kind.VALUES, definition.children))
+    if not fields or fields[-1].stop <= signature[1]:
+        return NO_LINES
+    start = max(fields[0].start, signature[1])
+    return lines_of(start, min(fields[-1].stop, start + _MAX_FIELD_LINES))
+
+
 def code_units(page: Page, facts: Facts) -> tuple[Unit, ...]:
     return _CodeSplitter(page, facts).units()
 
@@ -188,7 +199,7 @@ class _CodeSplitter:
     ) -> list[tuple[int, Definition]]:
         """Those that become units, each with its first row. The rest lend their names to the unit that holds them."""
         members = []
-        for definition in definitions:
+        for definition in self._with_overloads_joined(definitions):
             definition.stop = min(definition.stop, stop)
             length = definition.stop - definition.start
             if definition.kind == Kind.VALUES:
@@ -205,6 +216,27 @@ class _CodeSplitter:
                 if definition.kind == Kind.VALUES and length > 0:
                     self._value_rows[definition.start : definition.stop] = b"\1" * length
         return members
+
+    def _with_overloads_joined(self, definitions: list[Definition]) -> list[Definition]:
+        """A function takes in the signatures and clauses of its name that stand directly above it."""
+        joined: list[Definition] = []
+        for definition in definitions:
+            above = joined[-1] if joined else None
+            if (
+                above
+                and above.is_overload
+                and (above.name, above.kind) == (definition.name, definition.kind)
+                and self._page.skip_blanks(above.stop, definition.start) >= self._margins.top(definition.start, 0)
+            ):
+                joined[-1] = replace(
+                    definition,
+                    start=above.start,
+                    body=above.body or definition.body,
+                    children=above.children + definition.children,
+                )
+            else:
+                joined.append(definition)
+        return joined
 
     def _absorb(self, definition: Definition, row: int) -> None:
         self._defines += [(row, name) for name in definition.defines]
@@ -297,7 +329,10 @@ class _CodeSplitter:
                 self._tiling.add(row, Kind.BLOCK, name, scope.unit, doc=doc)
             top = signature[0] - 1
         bases = tuple(dict.fromkeys(definition.bases))
-        unit = self._tiling.add(top, definition.kind, name, scope.unit, signature=signature, doc=doc, bases=bases)
+        fields = _fields(definition, signature) if definition.kind == Kind.TYPE else NO_LINES
+        unit = self._tiling.add(
+            top, definition.kind, name, scope.unit, signature=signature, doc=doc, fields=fields, bases=bases
+        )
         self._defines += [(top, defined) for defined in definition.defines]
 
         header_stop = max(signature[1], stop_row(definition.docstring) if definition.docstring else 0)

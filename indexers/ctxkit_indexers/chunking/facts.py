@@ -43,14 +43,19 @@ class Definition:
     defines: list[str]
     body: Node | None = None
     docstring: Node | None = None
+    is_overload: bool = False
+    """Whether the next function of its name is more of the same one."""
     bases: list[str] = field(default_factory=list)
     children: list["Definition"] = field(default_factory=list)
 
 
 class Facts:
-    """One file as its language's grammar and queries see it. Raises `Unparsable` if they cannot."""
+    """One file as its language's grammar and queries see it. Raises `Unparsable` if they cannot.
 
-    def __init__(self, language: str, text: str) -> None:
+    Patterns that have the capture `without` are passed over, which gives the definitions of an earlier version.
+    """
+
+    def __init__(self, language: str, text: str, without: str = "") -> None:
         source, self.root = parse_tolerantly(language, text)
         self.source = source
         self.imports: list[Import] = []
@@ -69,6 +74,8 @@ class Facts:
         for match in grammar_of(language).matches(self.root):
             if nodes := match.get("reference"):
                 used.append(nodes[0])
+            elif without in match:
+                continue
             elif "value" in match:
                 values.append(match)
             else:
@@ -136,7 +143,10 @@ class Facts:
             self._found[node.id] = known
         elif known.kind == kind:
             known.defines += defines
+            if "since_2" in match and known.name in self._grammar.not_names:
+                known.name = name
         known.body = known.body or (match["body"][0] if "body" in match else node.child_by_field_name("body"))
+        known.is_overload |= "overload" in match
         if "docstring" in match:
             known.docstring = match["docstring"][0]
 

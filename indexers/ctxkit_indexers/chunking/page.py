@@ -112,6 +112,7 @@ class _Tile(Struct, gc=False):
     part: int
     signature: Lines
     doc: Lines
+    fields: Lines
     bases: tuple[str, ...]
 
 
@@ -136,11 +137,12 @@ class Tiling:
         part: int = 0,
         signature: Lines = NO_LINES,
         doc: Lines = NO_LINES,
+        fields: Lines = NO_LINES,
         bases: tuple[str, ...] = (),
     ) -> int:
         """Start a unit that runs until the next one, and return its index. The first takes any rows above it."""
         self._starts.append(start if self._starts else 0)
-        self._tiles.append(_Tile(kind, name, parent, part, signature, doc, bases))
+        self._tiles.append(_Tile(kind, name, parent, part, signature, doc, fields, bases))
         return len(self._tiles) - 1
 
     def add_parts(self, starts: Sequence[int], first: int, parts_so_far: int = 1) -> None:
@@ -170,6 +172,7 @@ class Tiling:
                 tuple(used),
                 tile.bases,
                 doc_rows.count(1, start, stop),
+                _clipped(tile.fields, start, stop),
             )
             for start, stop, tile, defined, used in zip(
                 self._starts, stops, self._tiles, self._by_unit(defines), self._by_unit(references), strict=True

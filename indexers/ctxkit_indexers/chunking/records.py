@@ -46,6 +46,8 @@ class Unit(Struct, frozen=True, array_like=True, gc=False):
     """For a type, the bare names that it extends or implements."""
     doc_lines: int = 0
     """How many of its lines are doc comment."""
+    fields: Lines = NO_LINES
+    """A type's first fields or variants. They are shown with its signature, unless that only encloses other code."""
 
 
 class Outline(Struct, frozen=True, array_like=True, gc=False):

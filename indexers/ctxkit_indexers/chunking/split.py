@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from ctxkit_indexers.chunking.blocks import block_units, config_units
 from ctxkit_indexers.chunking.code import code_units
 from ctxkit_indexers.chunking.facts import Facts
@@ -18,16 +20,14 @@ from ctxkit_indexers.languages.registry import LANGUAGES, language_of
 
 def outline(name: str, text: str) -> Outline:
     """Split the decoded text of the file with this base name. Nothing else bears on the result."""
-    page = Page(text)
-    language = language_of(name, page.lines[0] if page.lines else "")
+    page, language = Page(text), language_in(name, text)
     if not any(page.stripped):
         return Outline(language.name, ())
-    language = _lookalike(language, name, text, page) or language
     match language.syntax:
         case Grammar():
             return _code_outline(language, text, page, language.name)
-        case Embedded(inner, extract):
-            return _code_outline(language, extract(text), page, inner.name)
+        case Embedded(inner, extract, defines):
+            return _also_defining(defines(name), _code_outline(language, extract(text), page, inner.name))
         case Keywords() as keywords:
             return Outline(language.name, indented_units(page, keywords))
         case ConfigKeys() as keys:
@@ -64,13 +64,14 @@ def module_of(outline: Outline) -> Module:
     )
 
 
-def _lookalike(language: Language, name: str, text: str, page: Page) -> Language | None:
-    """The language that the text shows the file to be in, where its extension fits two."""
-    other = language.lookalike
-    if not (other and name.lower().endswith(f".{other.extension}") and re.search(other.marker, text, re.MULTILINE)):
-        return None
-    lacks_sections = other.language.syntax is Layout.UNDERLINED_HEADINGS and not has_rst_headings(page)
-    return None if lacks_sections else other.language
+def language_in(name: str, text: str) -> Language:
+    """The language of the file with this base name and text. The text decides where an extension fits several."""
+    language = language_of(name, text.partition("\n")[0])
+    for other in language.lookalikes:
+        if name.lower().endswith(f".{other.extension}") and re.search(other.marker, text, re.MULTILINE):
+            needs_sections = other.language.syntax is Layout.UNDERLINED_HEADINGS
+            return other.language if not needs_sections or has_rst_headings(Page(text)) else language
+    return language
 
 
 def _code_outline(language: Language, code: str, page: Page, parsed_as: str) -> Outline:
@@ -80,6 +81,12 @@ def _code_outline(language: Language, code: str, page: Page, parsed_as: str) -> 
         is_missing = isinstance(problem, MissingGrammar)
         return Outline(language.name, block_units(page), problem=str(problem), lacks_grammar=is_missing)
     return Outline(language.name, code_units(page, facts), tuple(dict.fromkeys(facts.imports)), facts.namespace)
+
+
+def _also_defining(name: str, outline: Outline) -> Outline:
+    """A component's first unit stands for it."""
+    first, *rest = outline.units
+    return replace(outline, units=(replace(first, defines=(*first.defines, name)), *rest)) if name else outline
 
 
 def _importable(unit: Unit) -> tuple[str, ...]:

@@ -137,7 +137,7 @@ _IMPORTS = ImportRules(_Resolver)
 CPP = Language(
     "cpp",
     extensions="cpp cc cxx hpp hh",
-    other_extensions="c++ hxx h++ ipp tpp inl cu cuh",
+    other_extensions="c++ hxx h++ ipp tpp inl cu cuh ino",
     syntax=Grammar(
         "tree_sitter_cpp",
         ("c", "cpp"),
@@ -151,7 +151,7 @@ CPP = Language(
 C = Language(
     "c",
     extensions="c h",
-    lookalike=Lookalike("h", CPP, _ONLY_IN_CPP),
+    lookalikes=(Lookalike("h", CPP, _ONLY_IN_CPP),),
     syntax=Grammar(
         "tree_sitter_c",
         ("c",),

@@ -1,4 +1,4 @@
-"""JavaScript and TypeScript, and the Vue and Svelte components that hold them.
+"""JavaScript and TypeScript.
 
 An import is a relative path, a tsconfig alias or a workspace package. Names are then followed through re-exports.
 """
@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ctxkit_indexers.languages.language import Embedded, Formatting, Grammar, ImportRules, Language, Match, NodeText
+from ctxkit_indexers.languages.language import Formatting, Grammar, ImportRules, Language, Match, NodeText
 from ctxkit_indexers.languages.node_manifests import NodeManifests, Package, read_json
 from ctxkit_indexers.languages.project import (
     Import,
@@ -28,7 +28,8 @@ _PLAIN = (".js", ".jsx", ".mjs", ".cjs")
 _OTHER = (".d.ts", ".d.mts", ".d.cts", ".json", ".vue", ".svelte")
 _SOURCES_OF = {".js": (".ts", ".tsx", ".jsx"), ".jsx": (".tsx",), ".mjs": (".mts",), ".cjs": (".cts",)}
 _BUILT_SUFFIX = re.compile(r"(\.(d|esm|cjs|umd|min))?\.[cm]?[jt]sx?$")
-_SCRIPT_TAG = re.compile(r"^<script\b(?:[^>\"]|\"[^\"]{0,500}\"){0,500}>", re.MULTILINE)
+_USUAL_ALIASES = {"@": ("", "app"), "~": ("", "app"), "@@": ("",), "~~": ("",), "$lib": ("lib",)}
+"""No package can have these names. SvelteKit and Nuxt define them in a generated tsconfig, which git ignores."""
 _BUILD_FOLDERS = frozenset({"dist", "build", "lib", "out", "esm", "es", "cjs", "commonjs", "umd", "types"})
 
 
@@ -71,9 +72,8 @@ class _Resolver:
             yield from _in_package(package, [*targets, *([subpath] if subpath else [*package.entries, "index"])], typed)
         elif own := next((packages[folder] for folder in folders_above(asker) if folder in packages), None):
             yield from _in_package(own, own.imports.targets(specifier), typed)
-            # No package can have these names, and bundlers' templates all point them at the sources.
-            if specifier.startswith(("@/", "~/")):
-                yield from _in_package(own, [specifier[2:]], typed)
+            alias, _, rest = specifier.partition("/")
+            yield from _in_package(own, [inside(folder, rest) for folder in _USUAL_ALIASES.get(alias, ())], typed)
 
     def _sources(self, file: str) -> TakenNames:
         sources = TakenNames()
@@ -141,16 +141,6 @@ def _without_variance(source: bytes) -> bytes:
     return blank(rb"(?:(?<=<)|(?<=, )|(?<=  )|(?<=\t))(?:in out|in|out)(?= [A-Z]\w*(?:[,>]| =| extends))", source)
 
 
-def _scripts_of(text: str) -> str:
-    """The text with all but its top-level scripts blanked out, so that rows stay true."""
-    pieces: list[str] = []
-    position = 0
-    while (opening := _SCRIPT_TAG.search(text, position)) and (end := text.find("</script>", opening.end())) >= 0:
-        pieces += (re.sub(".", " ", text[position : opening.end()]), text[opening.end() : end])
-        position = end
-    return "".join(pieces) + re.sub(".", " ", text[position:])
-
-
 _IMPORTS = ImportRules(
     _Resolver,
     manifests=("package.json", "tsconfig*.json", "jsconfig*.json", "*.tsconfig.json", "base.json"),
@@ -208,5 +198,3 @@ TSX = Language(
     test_names=_TEST_SUFFIX + "tsx",
     formatting=_FORMATTING,
 )
-VUE = Language("vue", extensions="vue", syntax=Embedded(TYPESCRIPT, _scripts_of), imports=_IMPORTS)
-SVELTE = Language("svelte", extensions="svelte", syntax=Embedded(TYPESCRIPT, _scripts_of), imports=_IMPORTS)

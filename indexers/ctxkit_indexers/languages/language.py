@@ -60,6 +60,8 @@ class Embedded:
     language: "Language"
     extract: Callable[[str], str]
     """Blanks out all but that code, so that rows stay true."""
+    defines: Callable[[str], str]
+    """From a file's base name to the symbol that the file itself is, or to nothing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,7 +157,7 @@ class Language:
     """Programs that a shebang may name, without a version."""
     opening: str = ""
     """What a file that has no known name or shebang may start with."""
-    lookalike: Lookalike | None = None
+    lookalikes: tuple[Lookalike, ...] = ()
     syntax: Grammar | Embedded | Keywords | ConfigKeys | Layout = Layout.BLOCKS
     line_comment: str = ""
     imports: ImportRules | None = None

@@ -25,7 +25,7 @@ from ctxkit_indexers.languages.project import (
 )
 from ctxkit_indexers.languages.spelling import CLASS_TESTS, as_relative
 
-_REQUIRED_PATH = r"""\(?\s*(?:(__DIR__|dirname\(__FILE__\))\s*\.\s*)?["']([^"'$]+)["']\s*\)?"""
+_REQUIRED_PATH = r"""\(?(?:(?:dirname\()*(__DIR__|__FILE__)((?:(?:,\d)?\))*)\.)?["']([^"'$]+)["']\)?"""
 
 
 class _Resolver:
@@ -55,10 +55,18 @@ def _dotted(name: str) -> str:
     return name.strip("\\").replace("\\", ".")
 
 
+def _required(expression: str) -> list[Import]:
+    """A literal path, which may follow the file's folder or one above it, as in `dirname(__DIR__, 2) . "/a.php"`."""
+    if not (found := re.fullmatch(_REQUIRED_PATH, re.sub(r"""(["'].*["'])|\s+""", r"\1", expression))):
+        return []
+    start, calls, path = found.groups("")
+    climbs = sum(int(levels or 1) for levels in re.findall(r"(\d?)\)", calls)) - (start == "__FILE__")
+    return [Import(as_relative("../" * climbs + path.lstrip("/") if start else path))]
+
+
 def _read_import(match: Match, text: NodeText) -> list[Import]:
     if "module" in match:
-        literal = re.fullmatch(_REQUIRED_PATH, text(match["module"][0]))
-        return [Import(as_relative(literal[2].lstrip("/") if literal[1] else literal[2]))] if literal else []
+        return _required(text(match["module"][0]))
     statement = match["import"][0]
     group = statement.child_by_field_name("body")
     prefix = [text(child)[:LONGEST_NAME] for child in statement.named_children if child.type == "namespace_name"]

@@ -7,7 +7,10 @@ _RST = Language("rst", other_extensions="rst rest", syntax=Layout.UNDERLINED_HEA
 _RST_MARKUP = r"^\.\. (?:[\w:-]+::|_.*:)|:[a-z]+:`|``\w|::\r?$|^([=~^-])\1{3,}\r?$"
 
 TEXT = Language(
-    "text", extensions="fs ml clj bats", lookalike=Lookalike("txt", _RST, _RST_MARKUP), test_names=CLASS_TESTS + "fs"
+    "text",
+    extensions="fs ml clj bats",
+    lookalikes=(Lookalike("txt", _RST, _RST_MARKUP),),
+    test_names=CLASS_TESTS + "fs",
 )
 """Any file in no known language. The extensions are those of code that has no record of its own."""
 

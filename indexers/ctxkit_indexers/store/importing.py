@@ -147,7 +147,7 @@ def fits(encoded: bytes, name: str, data: bytes) -> bool:
     language = language_of(name, lines[0] if lines else "")
     bags = analysis.body_terms, analysis.name_terms, analysis.defines, analysis.references, analysis.bases
     return (
-        analysis.language in (language.name, language.lookalike and language.lookalike.language.name)
+        analysis.language in (language.name, *(other.language.name for other in language.lookalikes))
         and analysis.encoding == encoding
         and links.module.language == analysis.language
         and (not links.manifest or is_manifest(name))
@@ -182,6 +182,7 @@ def _units_fit(rows: bytes, count: int, line_count: int) -> bool:
         column["tokens"] > 0,
         absent_or_inside(column["signature_start"], column["signature_end"]),
         absent_or_inside(column["doc_start"], column["doc_end"]),
+        absent_or_inside(column["fields_start"], column["fields_end"]),
     )
     return all(each.all() for each in holds)
 

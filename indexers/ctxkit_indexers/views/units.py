@@ -20,6 +20,8 @@ COLUMNS = (
     "doc_start",
     "doc_end",
     "doc_lines",
+    "fields_start",
+    "fields_end",
     "branches",
     "tokens",
     "signature_tokens",
@@ -44,6 +46,7 @@ class Units:
         self.kind, self.part = columns["kind"], columns["part"]
         self.signature_start, self.signature_end = columns["signature_start"], columns["signature_end"]
         self.doc_start, self.doc_end, self.doc_lines = columns["doc_start"], columns["doc_end"], columns["doc_lines"]
+        self.fields_start, self.fields_end = columns["fields_start"], columns["fields_end"]
         self.branches = columns["branches"]
         self.tokens, self.signature_tokens = columns["tokens"], columns["signature_tokens"]
         distance = columns["parent_distance"]

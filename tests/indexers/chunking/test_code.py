@@ -183,3 +183,59 @@ def test_blank_lines_and_closing_brackets_go_with_the_unit_above():
 )
 def test_one_languages_keyword_is_a_name_in_another(name, text, expected):
     assert {defined for unit in outline(name, text).units for defined in unit.defines} == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.js", "module.exports = async function pay(a) {\n  return a;\n};"),
+        ("a.jsx", "export default memo(function pay() {\n  return 1;\n});"),
+        ("a.tsx", "function f() {\n  const pay = React.useCallback(() => {}, []);\n  const b = c.map(() => 1);\n}"),
+        ("a.rb", "define_method(:pay) do\n  1\nend\ndefine_method(b) {}"),
+        ("a.rb", "scope :pay, -> { where(a: 1) }"),
+        ("a.go", "package a\nfunc f() {\n\tpay := func() {}\n\tb := 1\n}"),
+        ("a.rs", "fn f() {\n    let pay = |a| a;\n    let b = 1;\n}"),
+        ("a.cc", "void f() {\n  auto pay = [](int a) { return a; };\n  int b = 1;\n}"),
+        ("a.java", "class f {\n  void f() {\n    Runnable pay = () -> {};\n  }\n}"),
+        ("a.php", "<?php\n$pay = function () {};\n$b = 1;"),
+        ("a.php", "<?php\ndefine('pay', 'b');"),
+        ("a.ino", "void pay(int ms) {}"),
+    ],
+)
+def test_what_is_defined_by_a_call_or_an_assignment_is_a_symbol(name, text):
+    assert {defined for unit in outline(name, text + "\n").units for defined in unit.defines} - {"f"} == {"pay"}
+
+
+def test_overloads_stay_with_their_body():
+    text = "export function f(a: string): void;\n/** Two. */\nexport function f(a: number): void;\n"
+    text += "export function f(a: any) {\n  go(a);\n}\ndeclare function g(): void;\nfunction h() {}\n"
+    units = outline("a.ts", text).units
+    assert [(unit.name, unit.start, unit.end) for unit in units] == [("f", 1, 6), ("g", 7, 7), ("h", 8, 8)]
+    assert units[0].signature == (1, 4)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.ts", "interface A {\n  x: 1;\n  y: 2;\n}"),
+        ("a.rs", "enum A {\n    X,\n    Y(u8),\n}"),
+        ("a.go", "type A struct {\n\tx int\n\ty int\n}"),
+        ("a.py", "class A:\n    x: int\n    y: int\n\n    def f(self): ...\n    z = 1"),
+    ],
+)
+def test_a_type_knows_the_lines_of_its_fields(name, text):
+    unit = outline(name, text + "\n").units[0]
+    assert (unit.signature, unit.fields) == ((1, 1), (2, 3))
+
+
+@pytest.mark.parametrize(
+    ("start", "expected"),
+    [
+        ("dirname(__FILE__)", "./a b.php"),
+        ("dirname( __DIR__ )", "../a b.php"),
+        ("dirname(dirname(__FILE__))", "../a b.php"),
+        ("dirname(__DIR__, 2)", "../../a b.php"),
+    ],
+)
+def test_each_dirname_climbs_a_folder(start, expected):
+    assert outline("a.php", f"<?php\nrequire_once({start} . '/a b.php');\n").imports == (Import(expected),)

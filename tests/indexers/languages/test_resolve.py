@@ -356,4 +356,4 @@ function pay(sum: number) {}
 </script>
 <style>p { color: red }</style>"""
     assert imports_of(name, empty("Cart.vue menu.ts") | {name: source}) == {"Cart.vue"}
-    assert [(unit.name, unit.signature) for unit in outline(name, source).units if unit.defines] == [("pay", (4, 4))]
+    assert [(unit.name, unit.signature) for unit in outline(name, source).units if unit.name] == [("pay", (4, 4))]

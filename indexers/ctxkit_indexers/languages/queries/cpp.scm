@@ -12,3 +12,5 @@
 (qualified_identifier scope: (namespace_identifier) @reference)
 (template_function name: (identifier) @reference)
 (template_method name: (field_identifier) @reference)
+
+(init_declarator declarator: (identifier) @name value: (lambda_expression body: (_) @body)) @function @since_2

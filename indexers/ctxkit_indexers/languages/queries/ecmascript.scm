@@ -54,3 +54,19 @@
 (new_expression constructor: [(identifier) @reference (member_expression property: (_) @reference)])
 (binary_expression operator: "instanceof" right: (identifier) @reference)
 (decorator (identifier) @reference)
+; A name that stands alone, which is how the names in a component's markup reach the parser.
+(program (expression_statement [(identifier) @reference (member_expression property: (_) @reference)]))
+
+(assignment_expression
+  left: (member_expression) @_target
+  right: [(function_expression name: (_) @name body: (_) @body) (generator_function name: (_) @name body: (_) @body)]
+  (#eq? @_target "module.exports")) @function @since_2
+(export_statement
+  value: (call_expression arguments: (arguments . (function_expression name: (_) @name body: (_) @body)))) @function @since_2
+; Only these are known to return a function. `items.map(...)` and `useMemo(...)` have the same shape.
+(variable_declarator
+  name: (identifier) @name
+  value: (call_expression
+    function: [(identifier) @_wrapper (member_expression property: (_) @_wrapper)]
+    arguments: (arguments . [(arrow_function body: (_) @body) (function_expression body: (_) @body)]))
+  (#match? @_wrapper "^(use[A-Za-z]*(Callback|Event|Fn)|memo|memoize|forwardRef|observer|debounce|throttle|cache|asyncHandler)$")) @function @since_2

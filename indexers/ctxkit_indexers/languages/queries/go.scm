@@ -19,3 +19,7 @@
 
 (call_expression function: [(identifier) @reference (selector_expression field: (_) @reference)])
 (type_identifier) @reference
+
+(short_var_declaration
+  left: (expression_list . (identifier) @name .)
+  right: (expression_list . (func_literal body: (_) @body) .)) @function @since_2

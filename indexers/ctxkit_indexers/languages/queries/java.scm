@@ -30,3 +30,5 @@
 (annotation name: (identifier) @reference)
 (marker_annotation name: (identifier) @reference)
 (type_identifier) @reference
+
+(local_variable_declaration (variable_declarator name: (_) @name value: (lambda_expression body: (_) @body))) @function @since_2

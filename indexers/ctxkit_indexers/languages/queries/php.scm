@@ -32,3 +32,9 @@
 (named_type [(name) @reference (qualified_name (name) @reference)])
 (binary_expression operator: "instanceof" right: (name) @reference)
 (attribute (name) @reference)
+
+(assignment_expression left: (variable_name (name) @name) right: (anonymous_function body: (_) @body)) @function @since_2
+(function_call_expression
+  function: (name) @_verb
+  arguments: (arguments . (argument (_ . (string_content) @name .)))
+  (#eq? @_verb "define")) @value @since_2

@@ -30,3 +30,15 @@
 
 (call method: (identifier) @reference)
 (constant) @reference
+
+(call
+  !receiver
+  method: (identifier) @_verb
+  arguments: (argument_list . [(simple_symbol) @name (string . (string_content) @name .)])
+  (#any-of? @_verb "define_method" "define_singleton_method")) @function @since_2
+(call !receiver method: (identifier) @_verb arguments: (argument_list . (simple_symbol) @name (lambda)) (#eq? @_verb "scope")) @function @since_2
+(call
+  !receiver
+  method: (identifier) @_verb
+  arguments: (argument_list . (simple_symbol) @name)
+  (#any-of? @_verb "alias_method" "has_many" "has_one" "belongs_to")) @value @since_2

@@ -34,3 +34,5 @@
 (scoped_identifier path: (identifier) @reference (#match? @reference "^[A-Z]"))
 (macro_invocation macro: (identifier) @reference)
 (type_identifier) @reference
+
+(let_declaration pattern: (identifier) @name value: (closure_expression body: (_) @body)) @function @since_2

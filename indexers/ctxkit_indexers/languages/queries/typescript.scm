@@ -1,6 +1,6 @@
-(function_signature name: (_) @name) @function
+(function_signature name: (_) @name) @function @overload
 (abstract_method_signature name: (_) @name) @function
-(class_body (method_signature name: (_) @name) @function)
+(class_body (method_signature name: (_) @name) @function @overload)
 (public_field_definition name: (_) @name value: [(arrow_function body: (_) @body) (function_expression body: (_) @body)]) @function
 
 (abstract_class_declaration name: (_) @name) @type
