@@ -38,6 +38,43 @@ class Navigation(Generic[Reply]):
 
         return self._navigate(lambda code: plan_symbol(code, name), budget)
 
+    def grep(
+        self,
+        pattern: str,
+        paths: Paths = (),
+        budget: int | None = None,
+        *,
+        literal: bool = False,
+        ignore_case: bool = False,
+        smart_case: bool = False,
+        word: bool = False,
+        context: int | None = None,
+        before: int | None = None,
+        after: int | None = None,
+        include: Paths = (),
+        exclude: Paths = (),
+        files: bool = False,
+        count: bool = False,
+    ) -> Reply:
+        """The lines that match a regular expression, or a `literal`, in the files and folders `paths` or in all.
+
+        `context` adds lines around each match; `before` and `after` set one side. `files` lists only the files that
+        match, and `count` lists them with their counts. No match is not an error.
+        """
+        from ctxkit.navigate.grep import Pattern, files_filter, plan_grep, plan_grep_files
+
+        sought = Pattern(pattern, literal, ignore_case, smart_case, word)
+        scope = texts_of(paths, "paths"), texts_of(include, "include"), texts_of(exclude, "exclude")
+        around = [(context or 0) if lines is None else lines for lines in (before, after)]
+
+        def plan(code: Code) -> Plan:
+            wanted = files_filter(code, *scope)
+            if files or count:
+                return plan_grep_files(code, sought, wanted, count)
+            return plan_grep(code, sought, wanted, *around)
+
+        return self._navigate(plan, budget)
+
     def outline(self, path: PathName = ".", budget: int | None = None) -> Reply:
         """A file's signatures, or a folder's entries and the top-level signatures of its files."""
         return self._navigate(lambda code: plan_outline(code, code.path_of(path)), budget)

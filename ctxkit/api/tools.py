@@ -135,7 +135,7 @@ def _verb_named(name: object) -> Verb:
 
 def _checked(verb: Verb, arguments: object) -> dict[str, Any]:
     """Forgives the slips whose meaning is plain: null for an argument left out, "40" for 40, one glob for a list."""
-    parameters = {each.name: each for each in verb.parameters}
+    parameters = {each.name: each for each in verb.tool_parameters}
     given = {name: value for name, value in _as_mapping(arguments).items() if value is not None}
     takes = f"Call {verb.name} with {', '.join(parameters) or 'no arguments'}."
     for name in given:

@@ -35,6 +35,10 @@ class Parameter(NamedTuple):
     metavar: str | None = None
     tool_only: bool = False
     """Neither the method nor the command has it."""
+    in_tool: bool = True
+    """False for what an agent can do without, since every argument is paid for in every request."""
+    flags: tuple[str, ...] = ()
+    """Further spellings of the option."""
 
     def schema(self) -> dict[str, Any]:
         details = {
@@ -60,10 +64,14 @@ class Verb(NamedTuple):
     """The tool's default. None stands for the config's budget for a pack."""
     writes: bool = False
 
+    @property
+    def tool_parameters(self) -> tuple[Parameter, ...]:
+        return tuple(each for each in self.parameters if each.in_tool)
+
     def definition(self) -> Definition:
         schema: dict[str, Any] = {
             "type": "object",
-            "properties": {each.name: each.schema() for each in self.parameters},
+            "properties": {each.name: each.schema() for each in self.tool_parameters},
         }
         if required := [each.name for each in self.parameters if each.required]:
             schema["required"] = required
@@ -71,6 +79,8 @@ class Verb(NamedTuple):
 
 
 BUDGET = Parameter("budget", int, option="The most tokens to print. [default: 8000]", metavar="TOKENS")
+_INCLUDE = Parameter("include", list, option="Only files that match. Can be repeated.", metavar="GLOB")
+_EXCLUDE = Parameter("exclude", list, option="No files that match. Can be repeated.", metavar="GLOB")
 
 _ROWS = (
     # The commands of these two are written by hand, because they have more options and other output.
@@ -79,6 +89,7 @@ _ROWS = (
         (
             Parameter("query", required=True),
             Parameter("include", list, hint="Path globs"),
+            _EXCLUDE,
             Parameter("memories", bool),
             Parameter("budget", int, hint="Most tokens in the reply"),
         ),
@@ -88,7 +99,7 @@ _ROWS = (
     ),
     Verb(
         "search",
-        (Parameter("query", required=True), Parameter("include", list), Parameter("limit", int), BUDGET),
+        (Parameter("query", required=True), _INCLUDE, _EXCLUDE, Parameter("limit", int), BUDGET),
         tool="Find where something is, by meaning or name. Lists ranked locations, no code.",
         more="read(path, start, end) for one hit, pack(query) for the code of all, a higher limit",
         tool_budget=1000,
@@ -101,6 +112,32 @@ _ROWS = (
         gives="A name's definitions, and the lines that use it",
         tool="Definition and uses of a function, class or Class.method. Use instead of grepping a name.",
         more="read(path, start, end) for the lines around a use",
+        tool_budget=3000,
+    ),
+    Verb(
+        "grep",
+        (
+            Parameter("pattern", required=True),
+            Parameter("paths", list, default=(), in_tool=False),
+            BUDGET,
+            Parameter("literal", bool, option="PATTERN is plain text.", flags=("-F", "--fixed-strings")),
+            Parameter("ignore_case", bool, option="Match in any case.", flags=("-i",)),
+            Parameter("smart_case", bool, option="As -i, if PATTERN has no capital.", flags=("-S",), in_tool=False),
+            Parameter("word", bool, option="Match whole words only.", flags=("-w", "--word-regexp"), in_tool=False),
+            Parameter("context", int, option="Lines to show around each match.", flags=("-C",)),
+            Parameter("before", int, option="Lines to show before it.", flags=("-B",), in_tool=False),
+            Parameter("after", int, option="Lines to show after it.", flags=("-A",), in_tool=False),
+            _INCLUDE._replace(flags=("-g", "--glob")),
+            _EXCLUDE,
+            Parameter("files", bool, option="List only the files that match.", flags=("-l",), in_tool=False),
+            Parameter("count", bool, option="List those files with their counts.", flags=("-c",)),
+        ),
+        help="Print the lines that match PATTERN, inside their signatures.\n\n"
+        "PATTERN is a regular expression; put -- before one that starts with a dash. PATHS are files or folders, "
+        "from the repository's root.",
+        gives="The lines that match a regular expression, inside their signatures",
+        tool="Every line that matches a regex, under its signature. count: only totals by file.",
+        more="read(path, start, end) for the lines around a match, a narrower include",
         tool_budget=3000,
     ),
     Verb(

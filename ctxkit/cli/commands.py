@@ -134,6 +134,8 @@ def command_for(verb: Verb) -> click.Command:
 
     command = click.Command(verb.name, callback=run, help=verb.help)
     own = [_declared(parameter) for parameter in verb.parameters if not parameter.tool_only]
+    if verb.name == "grep":  # Typed out of habit. Lines are always numbered, and folders always entered.
+        own.append(click.option("-n", "-r", "-E", "habit", is_flag=True, hidden=True, expose_value=False))
     for declare in (terminal.repo, *own, terminal.config, terminal.as_json):
         declare(command)
     return command
@@ -149,7 +151,9 @@ def _declared(parameter: Parameter) -> Callable[[click.Command], object]:
     if parameter.type is bool:
         settings["is_flag"] = True
     flag = "--" + parameter.name.replace("_", "-")
-    return click.option(flag, help=parameter.option, multiple=parameter.type is list, **settings)
+    return click.option(
+        flag, *parameter.flags, parameter.name, help=parameter.option, multiple=parameter.type is list, **settings
+    )
 
 
 def _piped_diff() -> str:

@@ -6,10 +6,11 @@ As a program, it is bm25s from the files to a first answer: other_tools.py REPOS
 import importlib.util
 import itertools
 import json
+import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -78,8 +79,23 @@ def time_ripgrep(root: Path, sample: "Sample") -> None:
         if (done := subprocess.run(command, capture_output=True)).returncode > 1:  # 1 is for no match.
             sys.exit(f"ripgrep failed: {done.stderr.decode(errors='replace')}")
 
+    def grep(pattern: str) -> None:
+        subprocess.run([program, "--no-config", "--line-number", "-e", pattern, str(root)], capture_output=True)
+
     print(f"ripgrep, a new process for the query's {_SEARCHED_WORDS} longest words")
     _time_queries(search, sample)
+    for kind, patterns in grep_patterns(sample.questions).items():
+        report(f"grep, {kind}", latencies(grep, patterns))
+
+
+def grep_patterns(questions: Sequence[str]) -> dict[str, list[str]]:
+    """Patterns of three kinds that ripgrep and ctxkit read alike, made from each question's longest words."""
+    words = [sorted(re.findall(r"[A-Za-z]+", f"{question} self def"), key=len, reverse=True) for question in questions]
+    return {
+        "a word": [first for first, *_ in words],
+        "a word in any case": [f"(?i){first}" for first, *_ in words],
+        "a regular expression": [rf"\w+_{first}|{second}\(" for first, second, *_ in words],
+    }
 
 
 def _time_queries(search: Callable[[str], object], sample: "Sample") -> None:

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from measuring import latencies, milliseconds_of, report
+from other_tools import grep_patterns
 
 import ctxkit
 
@@ -62,6 +63,9 @@ def time_watched(root: str, sample: Mapping[str, list[str]]) -> None:
         pack("second")  # The watcher starts with the second call.
         report("warm pack, question", latencies(pack, sample["questions"]))
         report("warm pack, 25-line report", latencies(pack, sample["reports"]))
+        report("first grep, which reads every file", f"{milliseconds_of(repo.grep, 'first'):.0f} ms")
+        for kind, patterns in grep_patterns(sample["questions"]).items():
+            report(f"warm grep, {kind}", latencies(partial(repo.grep, budget=_BUDGET), patterns))
         time_edits(repo, sample["questions"])
 
 

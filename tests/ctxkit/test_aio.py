@@ -13,6 +13,7 @@ CALLS = {
     "pack": ("How is tax rounded?", 600),
     "search": ("tax",),
     "symbol": ("Cart",),
+    "grep": ("total",),
     "outline": ("shop",),
     "read": ("shop/tax.py", 2, 9),
     "imports": ("shop/cart.py",),

@@ -13,6 +13,7 @@ CALLS = [
     ("search", {"query": "tax", "limit": 500}),
     ("symbol", {"name": "Money"}),
     ("symbol", {"name": "no_such_name" * 40}),
+    ("grep", {"pattern": "e"}),
     ("outline", {}),
     ("outline", {"view": "map", "topic": "shipping"}),
     ("outline", {"view": "imports", "path": "shop/cart.py"}),

@@ -51,6 +51,7 @@ def test_an_official_client_drives_every_tool(project, url, o200k, connect, tran
         ("pack", {"query": "compute_tax"}, BODY),
         ("search", {"query": "compute_tax"}, "shop/tax.py:"),
         ("symbol", {"name": "compute_tax"}, "discounted + compute_tax("),
+        ("grep", {"pattern": r"compute_tax\(", "exclude": ["tests"]}, "discounted + compute_tax("),
         ("outline", {"path": "shop/tax.py"}, "def rate_for("),
         ("outline", {"path": "shop/tax.py", "view": "imports"}, "shop/money.py"),
         ("outline", {"view": "map"}, "class Money"),
@@ -61,7 +62,7 @@ def test_an_official_client_drives_every_tool(project, url, o200k, connect, tran
     ]
     with connect(url if transport == "http" else serving("--repo", project)) as client:
         assert {tool["name"] for tool in client.tools} == {call[0] for call in calls} | {"window_cleared"}
-        assert len(o200k.encode_ordinary(json.dumps(client.tools))) < 1000
+        assert len(o200k.encode_ordinary(json.dumps(client.tools))) < 1400
         for tool, arguments, expected in calls:
             reply = client.call(tool, **arguments)
             assert expected in reply.text and not reply.failed

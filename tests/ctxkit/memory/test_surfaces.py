@@ -83,7 +83,7 @@ def test_an_agent_remembers_recalls_and_settles_a_contradiction(root, memory, tm
     (config := tmp_path / "config.toml").write_text('[embeddings]\nbackend = "none"\n[traces]\nenabled = true\n')
     with python_client(serving("--repo", root, "--config", config)) as client:
         tools = {tool["name"]: tool for tool in client.tools}
-        assert "report_needed" in tools and len(o200k.encode_ordinary(json.dumps(client.tools))) < 1000
+        assert "report_needed" in tools and len(o200k.encode_ordinary(json.dumps(client.tools))) < 1400
         assert not tools["remember"]["annotations"].get("readOnlyHint")
 
         first = re.match(r"Saved as (\w+)", client.call("remember", text=NOTE).text)[1]
