@@ -78,6 +78,8 @@ class _Packer:
     def selection(self) -> Pack:
         options, draft = self.options, self._blank_draft()
         offers = offers_for(self.ranking, options.strategy.forms, options.first, options.budget)
+        files = self.ranking.snapshot.units.file  # What a shown unit uses may lie in an excluded file.
+        offers = (offer for offer in offers if options.allowed_files[files[offer.unit]])
         _fill(draft, offers, options.budget - options.tokenizer.count(legend()))
         while True:
             shown, text, tokens = self._written(draft)
