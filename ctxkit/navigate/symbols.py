@@ -8,13 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctxkit.navigate.code import Code, Plan, Step, summary_then
+from ctxkit.retrieve.references import Definition, references_of
 from ctxkit_indexers.arrays import Bools, Ints
 from ctxkit_indexers.chunking import Kind
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.phrases import counted, show
 from ctxkit_indexers.views import name_keys, term_keys, words_of
-
-# The lines that use a name. They are matched by name, not by type.
 
 _COMMENT = re.compile(r"\s*(?:#\s|#$|//|/\*|\*\s)")
 _LONGEST_LINE = 400
@@ -29,9 +28,14 @@ class Use:
     line: int
     is_near: bool
     """Its file can reach the definition through imports."""
+    is_certain: bool = False
 
     def step(self, code: Code, counts_as: str, why: str) -> Step:
-        return Step(counts_as, code.snapshot.files.paths[self.file], code.excerpt(self.unit, self.line, self.line, why))
+        return Step(
+            counts_as,
+            code.snapshot.files.paths[self.file],
+            code.excerpt(self.unit, self.line, self.line, why, "possible" * (why == "possible_reference")),
+        )
 
 
 def uses_of(code: Code, name: str, homes: Sequence[int], *, is_member: bool = False) -> list[Use]:
@@ -75,6 +79,25 @@ def uses_of(code: Code, name: str, homes: Sequence[int], *, is_member: bool = Fa
     return sorted(uses, key=order)
 
 
+def resolved_uses(code: Code, definitions: Sequence[Definition]) -> list[Use]:
+    """Certain uses before possible ones, and within each source before tests."""
+    snapshot, references = code.snapshot, references_of(code.engine.index, code.snapshot)
+    near = np.zeros(len(snapshot.files), bool)
+    for file in dict.fromkeys(definition.file for definition in definitions):
+        near |= code.within_reach(file)
+    found = [one for one in references.uses(definitions) if one.line not in snapshot.entries[one.file].secrets]
+    for file in references.files.changed:
+        code.lines(file)  # Noticing the change starts the reply again.
+
+    def order(use: Use) -> tuple[object, ...]:
+        role, *centrality = code.standing(use.file)
+        is_long = any(len(text) > _LONGEST_LINE for text in code.lines(use.file)[use.line - 1 : use.line])
+        is_import = snapshot.units.kind[use.unit] == Kind.IMPORTS
+        return not use.is_certain, is_long, role, is_import, not use.is_near, *centrality, use.line
+
+    return sorted((Use(one.unit, one.file, one.line, bool(near[one.file]), one.is_certain) for one in found), key=order)
+
+
 def spelled_exactly(code: Code, name: str) -> list[int]:
     """The units that define this very name, which may hold dots or slashes, as the key `server.port` does."""
     return sorted(code.snapshot.symbols.defines.find(name_keys([name])).documents.tolist())
@@ -104,7 +127,12 @@ def plan_symbol(code: Code, name: object) -> Plan:
     table = code.snapshot.units
     bare, found = _definitions(code, name)
     is_member = bool(found) and all(table.parent[unit] >= 0 for unit in found)
-    uses = uses_of(code, bare, [int(table.file[unit]) for unit in found], is_member=is_member) if bare else []
+    references = references_of(code.engine.index, code.snapshot)
+    definitions = [one for unit in found for one in references.defined_in(unit, bare)]
+    if definitions:
+        uses = resolved_uses(code, definitions)
+    else:
+        uses = uses_of(code, bare, [int(table.file[unit]) for unit in found], is_member=is_member) if bare else []
     namesakes = len(spelled_exactly(code, bare)) - len(found)
     if not found and (namesakes or not uses):
         raise UsageError(_unknown(code, name, bare))
@@ -115,14 +143,17 @@ def plan_symbol(code: Code, name: object) -> Plan:
         heading = f"No definition of {name} was found here. It has {counted(len(uses), 'references')}."
     if len(found) > 1:
         heading += f" To choose one, qualify it, as in {_qualified(code, found[0], bare)}."
-    elif namesakes and uses:
+    elif namesakes and uses and not definitions:
         heading += f" References go by name, so some may mean its {counted(namesakes, 'namesakes')}."
     first, rest = code.split(_definition_steps(code, found), _DEFINITIONS_SHARE * code.budget)
     if found and not first:
         first, rest = rest[:1], rest[1:]
-    references = [use.step(code, "references", "reference") for use in uses]
+    steps = [
+        use.step(code, "references", "reference" if use.is_certain or not definitions else "possible_reference")
+        for use in uses
+    ]
     remedy = "Raise the budget, or read those files."
-    return Plan(heading, [*first, *references, *rest], summary_then(remedy))
+    return Plan(heading, [*first, *steps, *rest], summary_then(remedy))
 
 
 def _definitions(code: Code, name: str) -> tuple[str, list[int]]:

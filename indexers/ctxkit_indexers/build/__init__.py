@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from ctxkit_indexers.build.cluster import connected as connected
     from ctxkit_indexers.build.index import CurrentIndex as CurrentIndex
     from ctxkit_indexers.build.index import Index as Index
+    from ctxkit_indexers.build.scoped_files import ScopedFiles as ScopedFiles
     from ctxkit_indexers.build.vectors import VectorIndex as VectorIndex
     from ctxkit_indexers.build.workers import Machines as Machines
 else:
@@ -17,6 +18,7 @@ else:
         submod_attrs={
             "cluster": ["ClusterEmbedder", "connected"],
             "index": ["CurrentIndex", "Index"],
+            "scoped_files": ["ScopedFiles"],
             "vectors": ["VectorIndex"],
             "workers": ["Machines"],
         },

@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from ctxkit_indexers.chunking.grammars import Unparsable as Unparsable
     from ctxkit_indexers.chunking.records import Kind as Kind
     from ctxkit_indexers.chunking.records import Lines as Lines
+    from ctxkit_indexers.chunking.scopes import CONSTRUCTOR as CONSTRUCTOR
+    from ctxkit_indexers.chunking.scopes import Binding as Binding
+    from ctxkit_indexers.chunking.scopes import Declares as Declares
+    from ctxkit_indexers.chunking.scopes import Expression as Expression
+    from ctxkit_indexers.chunking.scopes import Op as Op
     from ctxkit_indexers.chunking.split import language_in as language_in
     from ctxkit_indexers.chunking.split import outline as outline
 else:
@@ -22,6 +27,7 @@ else:
             "facts": ["Definition", "Facts", "stop_row"],
             "grammars": ["Unparsable"],
             "records": ["Kind", "Lines"],
+            "scopes": ["CONSTRUCTOR", "Binding", "Declares", "Expression", "Op"],
             "split": ["language_in", "outline"],
         },
     )

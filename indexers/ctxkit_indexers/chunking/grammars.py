@@ -59,7 +59,7 @@ class _WorkLimit:
 
 class LoadedGrammar:
     def __init__(self, language: Language, query: Query) -> None:
-        self._language = language
+        self.language = language
         self._query = query
         self._of_thread = threading.local()
 
@@ -67,7 +67,7 @@ class LoadedGrammar:
         if len(set(_DEEP_INDENT.findall(source))) > _MAX_INDENTS:
             raise Unparsable(TOO_DEEP)
         if not hasattr(self._of_thread, "parser"):
-            self._of_thread.parser = Parser(self._language)
+            self._of_thread.parser = Parser(self.language)
         parser: Parser = self._of_thread.parser
         parser.reset()  # A halted parse would otherwise be resumed.
         try:

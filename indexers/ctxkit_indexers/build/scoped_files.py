@@ -1,0 +1,134 @@
+"""What resolving references needs of a snapshot's files: their scopes, read on demand, and what their imports name."""
+
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from functools import cached_property
+
+import msgspec
+
+from ctxkit_indexers.arrays import blob_at
+from ctxkit_indexers.build.index import Index
+from ctxkit_indexers.chunking.analysis import Links, digest_of
+from ctxkit_indexers.chunking.grammars import Unparsable
+from ctxkit_indexers.chunking.scope_reader import has_scopes, read_scopes
+from ctxkit_indexers.chunking.scopes import FileScopes
+from ctxkit_indexers.languages.project import Import, Module, Project, Resolver, folder_of
+from ctxkit_indexers.languages.registry import LANGUAGES
+from ctxkit_indexers.source.text import to_text
+from ctxkit_indexers.store.analysis_cache import analysis_key
+from ctxkit_indexers.store.snapshot import Snapshot
+
+_DECODER = msgspec.msgpack.Decoder(FileScopes)
+_EMPTY = FileScopes()
+
+
+class ScopedFiles:
+    """A file's scopes are cached by content, in memory and on disk, so an edit costs one file's parse."""
+
+    def __init__(self, index: Index, snapshot: Snapshot, last: "ScopedFiles | None" = None) -> None:
+        self.snapshot, self._index = snapshot, index
+        self.changed: set[int] = set()
+        """The files that no longer matched the snapshot when they were read."""
+        self._by_file: dict[int, FileScopes] = {}
+        self._by_content: dict[tuple[str, bytes], FileScopes] = {}
+        if last:
+            current = {(entry.language, entry.digest) for entry in snapshot.entries}
+            self._by_content = {key: scopes for key, scopes in last._by_content.items() if key in current}
+        is_same_graph = last and last.snapshot.manifest.graph == snapshot.manifest.graph
+        self.modules: Modules = last.modules if last and is_same_graph else Modules(snapshot)
+
+    def __getitem__(self, file: int) -> FileScopes:
+        if file not in self._by_file:
+            self.load([file])
+        return self._by_file[file]
+
+    def can_resolve(self, file: int) -> bool:
+        """False if the file's language has no scope query, or the file could not be parsed."""
+        entry = self.snapshot.entries[file]
+        return not entry.note and has_scopes(entry.language)
+
+    def load(self, files: Iterable[int]) -> None:
+        """Read several at once, which is quicker than one by one."""
+        wanted: dict[int, bytes] = {}
+        for file in files:
+            entry = self.snapshot.entries[file]
+            if known := self._by_file.get(file) or self._by_content.get((entry.language, entry.digest)):
+                self._by_file[file] = known
+            elif self.can_resolve(file):
+                wanted[file] = analysis_key(f"scopes/{entry.language}", entry.digest)
+            else:
+                self._by_file[file] = _EMPTY
+        if not wanted:
+            return
+        with closing(self._index.open_analyses()) as cache:
+            stored, new = cache.get(list(wanted.values())), {}
+            for file, key in wanted.items():
+                scopes = _DECODER.decode(stored[key]) if key in stored else self._read(file)
+                self._by_file[file] = scopes or _EMPTY
+                if scopes:
+                    entry = self.snapshot.entries[file]
+                    self._by_content[entry.language, entry.digest] = scopes
+                    if key not in stored:
+                        new[key] = msgspec.msgpack.encode(scopes)
+            if new:
+                cache.put(new)
+
+    def _read(self, file: int) -> FileScopes | None:
+        entry, data = self.snapshot.entries[file], self._index.disk.read(self.snapshot.files.paths[file])
+        if not isinstance(data, bytes) or digest_of(data) != entry.digest:
+            self.changed.add(file)
+            return None
+        try:
+            return read_scopes(entry.language, to_text(data, entry.encoding))
+        except Unparsable:
+            return None
+
+
+class Modules:
+    """Which files a module's path or a namespace stands for. It holds for as long as the import graph does."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._files, self._entries, self._stored = snapshot.files, snapshot.entries, snapshot.stored
+        self._resolvers: dict[Callable[[Project], Resolver], Resolver] = {}
+        self._found: dict[tuple[int, str], int] = {}
+
+    def file_of(self, path: str, asker: int) -> int:
+        """The file that an import of this path leads to, or -1."""
+        if (asker, path) not in self._found:
+            language, found = self._entries[asker].language, None
+            if rules := LANGUAGES[language].imports:
+                if rules.resolver not in self._resolvers:
+                    modules = {name: links.module for name, links in self._links.items()}
+                    manifests = {name: links.manifest for name, links in self._links.items() if links.manifest}
+                    family = frozenset(name for name, one in LANGUAGES.items() if one.imports == rules)
+                    self._resolvers[rules.resolver] = rules.resolver(Project(modules, manifests, family))
+                resolve = self._resolvers[rules.resolver]
+                found = next(iter(resolve(self._files.paths[asker], Module(language, (Import(path),)))), None)
+            self._found[asker, path] = self._files.ids.get(found or "", -1)
+        return self._found[asker, path]
+
+    def namespace_of(self, file: int) -> str:
+        return self._links[self._files.paths[file]].module.namespace.replace("\\", ".").replace("::", ".").strip(".")
+
+    def package_of(self, file: int) -> str:
+        """For a language whose packages are folders."""
+        return f"{folder_of(self._files.paths[file])}:{self.namespace_of(file)}"
+
+    def are_kin(self, file: int, other: int) -> bool:
+        """Whether their languages can use each other's names."""
+        first, second = (LANGUAGES[self._entries[one].language] for one in (file, other))
+        return first is second or (first.imports is not None and first.imports == second.imports)
+
+    @cached_property
+    def namespaces(self) -> frozenset[str]:
+        """Those that files declare, and those around them."""
+        declared = {tuple(self.namespace_of(file).split(".")) for file in range(len(self._files))}
+        return frozenset(".".join(parts[:length]) for parts in declared for length in range(1, len(parts) + 1))
+
+    @cached_property
+    def _links(self) -> dict[str, Links]:
+        decoder = msgspec.msgpack.Decoder(Links)
+        return {
+            path: decoder.decode(blob_at(self._stored[entry.segment], "imports/links", entry.slot))
+            for path, entry in zip(self._files.paths, self._entries, strict=True)
+        }
