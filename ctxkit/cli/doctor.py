@@ -85,8 +85,8 @@ def _download_all(config: "Config", portable: Path | None, warnings: list[str]) 
     from ctxkit_indexers.models import LocalModel, download_tokenizer, load_embedder
 
     settings, tokenizer, own = config.embeddings, config.pack.tokenizer, []
-    if settings.backend != "none":
-        embedder = load_embedder(settings.backend, settings.model, retry=True)
+    if settings.prose_backend != "none":
+        embedder = load_embedder(settings.prose_backend, settings.model, retry=True)
         assert isinstance(embedder, LocalModel)
         embedder.embed([""])  # A damaged copy must not be carried to where it cannot be replaced.
         if not embedder.files.hub_name:

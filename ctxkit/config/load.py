@@ -52,6 +52,9 @@ def load_config(
     if os.path.exists(user_file):
         layers.append(_read(user_file))
     overrides = [_given(source) for source in (os.environ.get("CTXKIT_CONFIG") or None, given) if source is not None]
+    chosen = _merge([*layers[1:], *overrides])
+    if chosen.get(("embeddings", "model")):  # A model that is named without a back end is a transformer on ONNX.
+        layers[0].settings["embeddings", "backend"] = "onnx"
     own, warnings = _repository_layer(root)
     if own:
         own, warnings = _restrict(own, _merge(layers), _merge(overrides), root, user_file)

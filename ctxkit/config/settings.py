@@ -34,9 +34,14 @@ class IndexSettings(Table, frozen=True):
 
 
 class EmbeddingSettings(Table, frozen=True):
-    backend: Literal["onnx", "sentence-transformers", "none"] = "onnx"
+    backend: Literal["static", "onnx", "sentence-transformers", "none"] = "static"
     model: str = ""
     """A name on the model hub or a folder; empty for the back end's default."""
+
+    @property
+    def prose_backend(self) -> Literal["onnx", "sentence-transformers", "none"]:
+        """The back end for memories and skills. The static table is trained to find code, so they use a transformer."""
+        return "onnx" if self.backend == "static" else self.backend
 
 
 class PackSettings(Table, frozen=True):

@@ -178,11 +178,11 @@ class LazyEmbedder:
 
     def find(self) -> Embedder:
         if isinstance(settings := self._source, EmbeddingSettings):
-            if settings.backend == "none":
+            if settings.prose_backend == "none":
                 self._source = '[embeddings] backend is "none".'
             else:
                 try:
-                    self._source = load_embedder(settings.backend, settings.model)
+                    self._source = load_embedder(settings.prose_backend, settings.model)
                 except ModelUnavailable as error:
                     self._source = str(error)
         if isinstance(self._source, str | EmbeddingSettings):

@@ -19,6 +19,8 @@ _SENTENCE = re.compile(r"(?![\s#]).{0,200}?[a-z]{2} [a-z]{2,20} [a-z]{2}")
 class Vectors:
     embeddings: Embeddings
     embed_queries: Callable[[Sequence[str]], Codes]
+    is_static: bool = False
+    """A static table reads all of a report, code included, and weighs its first line apart."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +34,11 @@ class Semantic:
 def retrieve_semantic(query: Query, vectors: Vectors, favoured: Ints | None) -> Semantic:
     """Given the units that other views favour, the search is approximate for all the rest."""
     title, *rest = _without_secrets(query.text[: 8 * _EMBEDDED_CHARACTERS]).split("\n")
-    text = " ".join([title, *(list(filter(_SENTENCE.match, rest)) or rest)])
-    texts = list(dict.fromkeys([text[:_EMBEDDED_CHARACTERS], title[:_EMBEDDED_CHARACTERS]]))
+    if vectors.is_static:
+        texts = list(dict.fromkeys(["\n".join([title, *rest]), title]))
+    else:
+        text = " ".join([title, *(list(filter(_SENTENCE.match, rest)) or rest)])
+        texts = list(dict.fromkeys([text[:_EMBEDDED_CHARACTERS], title[:_EMBEDDED_CHARACTERS]]))
     scores = [
         vectors.embeddings.above_mean(codes)
         if favoured is None

@@ -9,7 +9,7 @@ import time
 from ctxkit.config.settings import EmbeddingSettings
 from ctxkit.retrieve.semantic import Vectors
 from ctxkit_indexers.arrays import Progress
-from ctxkit_indexers.build import Index, Machines, VectorIndex
+from ctxkit_indexers.build import Index, Machines, StaticVectorIndex, VectorIndex
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.models import Embedder, ModelUnavailable, load_embedder
 from ctxkit_indexers.notices import Notice, gather, repeat, warn
@@ -27,6 +27,7 @@ class VectorKeeper:
     def __init__(self, index: Index, settings: EmbeddingSettings, embedder: Embedder | None, background: bool) -> None:
         self._index, self._settings, self._background = index, settings, background
         self._vectors = None if embedder is None else VectorIndex(index.folder.path, index.cache_folder, embedder)
+        self._is_static = embedder is None and settings.backend == "static"
         self._unavailable = ""
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
@@ -44,17 +45,17 @@ class VectorKeeper:
         return self._vectors.embedder.name if self._vectors else ""
 
     def complete(self, snapshot: Snapshot, progress: Progress, cluster: Machines | None = None) -> None:
-        vectors = self.paused(retry=True)  # So that this call does the work, and reports its progress.
+        self.pause()  # So that this call does the work, and reports its progress.
         self._background_failed = False
-        if vectors:
-            with _remote_on(cluster, vectors.embedder) as remote:
+        if vectors := self._found(retry=True):
+            with _remote_on(None if self._is_static else cluster, vectors.embedder) as remote:
                 _complete(vectors, snapshot, progress, threading.Event(), remote)
             vectors.index_approximately(progress)
 
     def paused(self, retry: bool = False) -> VectorIndex | None:
-        """For work of the caller's own, with none in the background."""
+        """To export or import, with no work in the background. None for static vectors, which are made anew."""
         self.pause()
-        return self._found(retry)
+        return None if self._is_static else self._found(retry)
 
     def at_hand(self, snapshot: Snapshot) -> Embeddings | None:
         vectors = self._found()
@@ -77,7 +78,7 @@ class VectorKeeper:
                 f"vectors are incomplete: {int(100 * view.coverage)}% of the code has them so far, "
                 f"so results lean on names and keywords. {remedy}.",
             )
-        return Vectors(view, vectors.embed_queries) if view.vector_count else None
+        return Vectors(view, vectors.embed_queries, self._is_static) if view.vector_count else None
 
     def resume(self, snapshot: Snapshot) -> None:
         """Complete the vectors in the background, if that is allowed and needed."""
@@ -126,7 +127,8 @@ class VectorKeeper:
             if self._vectors is None and backend != "none" and (retry or not self._unavailable):
                 try:
                     embedder = load_embedder(backend, self._settings.model, retry=retry)
-                    self._vectors = VectorIndex(self._index.folder.path, self._index.cache_folder, embedder)
+                    kind = StaticVectorIndex if self._is_static else VectorIndex
+                    self._vectors = kind(self._index.folder.path, self._index.cache_folder, embedder)
                     self._unavailable = ""
                 except ModelUnavailable as error:
                     self._unavailable = without_vectors(error)

@@ -201,9 +201,9 @@ def _relative(root: Path, named: str) -> str | None:
 def _built_in(settings: EmbeddingSettings) -> "Embedder":
     from ctxkit_indexers.models import load_embedder
 
-    if settings.backend == "none":
+    if settings.prose_backend == "none":
         raise CtxkitError('Set [embeddings] backend to "onnx" to use the model.')
-    return load_embedder(settings.backend, settings.model)
+    return load_embedder(settings.prose_backend, settings.model)
 
 
 def _is_named(skill: Skill, words: str) -> bool:

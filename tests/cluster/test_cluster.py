@@ -160,6 +160,8 @@ def built(root):
 def test_a_build_that_loses_a_worker_and_then_a_node_equals_a_local_one(cluster, hidden, monkeypatch):
     """Last, as it leaves one node."""
     root = write_files(hidden / "repo", SHOP | modules(40))
+    write_files(hidden, {"own.toml": "embeddings.backend = 'onnx'"})
+    monkeypatch.setenv("CTXKIT_CONFIG", str(hidden / "own.toml"))
     script = Path(__file__).with_name("under_fire.py"), cluster.nodes[1]
     code, out, errors = client(cluster, hidden, *script, "index", root, "--json", "--ray", cluster.address)
     assert code == 0 and errors.endswith("killed: ['worker', 'node'], loaded here: []\n"), errors

@@ -130,16 +130,22 @@ def test_only_what_differs_is_made_and_replies_equal_a_fresh_index(exported, mac
     assert replies == machine("fresh", files=files | later).replies()
 
 
-def test_the_command_carries_the_real_models_vectors(shop, tmp_path, monkeypatch, capsys, parsed):
+@pytest.mark.parametrize("backend", ["static", "onnx"])
+def test_the_command_carries_the_real_models_vectors(backend, tmp_path, monkeypatch, capsys, parsed):
+    write_files(tmp_path, {"own.toml": f"embeddings.backend = '{backend}'"})
+    monkeypatch.setenv("CTXKIT_CONFIG", str(tmp_path / "own.toml"))
     file, elsewhere = str(tmp_path / "shop.ctxkit"), str(shutil.copytree(REAL_SHOP, tmp_path / "elsewhere"))
     assert main(["index", str(REAL_SHOP), "--export", file]) == 0
+    with ctxkit.open(REAL_SHOP, background=False) as repo:
+        expected = repo.pack("give money back", 600)
+    parsed.clear()
     monkeypatch.setenv("CTXKIT_CACHE_DIR", str(tmp_path / "cache"))
     assert main(["index", elsewhere, "--import", file]) == 0
     printed, warned = capsys.readouterr()
     assert (printed.count("100% of the vectors"), warned, parsed) == (2, "", [])
     assert not list((tmp_path / "cache").rglob("*.lance"))  # Where a vector made here would be.
     with ctxkit.open(elsewhere, background=False) as repo:
-        assert repo.pack("give money back", 600) == shop.pack("give money back", 600)
+        assert repo.pack("give money back", 600) == expected
 
 
 def test_an_imported_index_can_be_passed_on_and_the_bytes_repeat(built, machine, tmp_path):

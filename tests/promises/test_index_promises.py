@@ -141,7 +141,7 @@ def refuse(event, arguments):
         sys.exit("onnxruntime would report its use")
 sys.addaudithook(refuse)
 import ctxkit
-with ctxkit.open(sys.argv[1]) as repo:
+with ctxkit.open(sys.argv[1], config={"embeddings": {"backend": "onnx"}}) as repo:
     repo.index()
     pack = repo.pack("send an email", budget=300)
     repo.search("send an email"), repo.status()

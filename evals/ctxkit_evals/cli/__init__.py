@@ -14,6 +14,7 @@ _HOMES = {
     "traces": "studies",
     "memory": "studies",
     "train": "studies",
+    "train-vectors": "studies",
     "answer": "answer",
     "sweep": "answer",
     "ragas": "answer",
@@ -27,7 +28,8 @@ class _EvalCommands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _HOMES:
             return None
-        command: click.Command = getattr(importlib.import_module(f"{__name__}.{_HOMES[cmd_name]}"), cmd_name)
+        module = importlib.import_module(f"{__name__}.{_HOMES[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
 

@@ -1,6 +1,7 @@
-"""`ctxkit eval train`, `memory`, `replay` and `traces`: the studies that need no language model."""
+"""`ctxkit eval train`, `train-vectors`, `memory`, `replay` and `traces`: the studies that need no language model."""
 
 import contextlib
+import importlib.util
 from pathlib import Path
 
 import click
@@ -63,6 +64,22 @@ def train(
     click.echo(f"To use {out}, name it as `weights` under [strategies.default] in your ctxkit.toml.", err=True)
 
 
+@click.command("train-vectors")
+@click.argument("manifest", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("-o", "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The table's file.")
+def train_vectors(manifest: Path, out: Path) -> None:
+    """Train the static embedder's table on the projects that MANIFEST lists."""
+    if not importlib.util.find_spec("sentence_transformers"):
+        raise UsageError("""this needs PyTorch. In ctxkit's folder, run `pip install ".[sentence-transformers]"`.""")
+    from ctxkit_evals.studies.static_vectors.training import train_from_manifest
+
+    if out.resolve() == manifest.resolve():
+        raise UsageError(f"{out} is the manifest. Name another file for the table.")
+    with contextlib.closing(ProgressBars()) as progress:
+        report = train_from_manifest(manifest, out, progress)
+    print_result(report)
+
+
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option(
@@ -96,9 +113,9 @@ def memory(file: Path, ks: tuple[int, ...], skip: int, limit: int | None, config
         raise CtxkitError(f'no question taken from {file} has evidence. Label turns with "evidence" or "has_answer".')
     settings, warnings = load_config(Path.cwd(), config)
     print_warnings(warnings)
-    if settings.embeddings.backend == "none":
+    if settings.embeddings.prose_backend == "none":
         raise UsageError('the comparison needs vectors, and [embeddings] backend is "none". Set it to "onnx".')
-    embedder = load_embedder(settings.embeddings.backend, settings.embeddings.model, retry=True)
+    embedder = load_embedder(settings.embeddings.prose_backend, settings.embeddings.model, retry=True)
     outcomes = []
     with contextlib.closing(ProgressBars()) as progress, gather() as notices:
         for done, conversation in enumerate(conversations, 1):

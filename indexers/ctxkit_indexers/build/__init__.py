@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from ctxkit_indexers.build.index import CurrentIndex as CurrentIndex
     from ctxkit_indexers.build.index import Index as Index
     from ctxkit_indexers.build.scoped_files import ScopedFiles as ScopedFiles
+    from ctxkit_indexers.build.vectors import StaticVectorIndex as StaticVectorIndex
     from ctxkit_indexers.build.vectors import VectorIndex as VectorIndex
     from ctxkit_indexers.build.workers import Machines as Machines
 else:
@@ -19,7 +20,7 @@ else:
             "cluster": ["ClusterEmbedder", "connected"],
             "index": ["CurrentIndex", "Index"],
             "scoped_files": ["ScopedFiles"],
-            "vectors": ["VectorIndex"],
+            "vectors": ["StaticVectorIndex", "VectorIndex"],
             "workers": ["Machines"],
         },
     )

@@ -1,8 +1,8 @@
 """A repository's vectors for one model: which are at hand, and how the rest are made.
 
-LanceDB keeps every vector, for all repositories. Importing it takes longer than a whole query, so each index also has
-its own copy, read back from LanceDB: the `main` table. The few vectors that an edit needs are made during the next
-query and wait in the `recent` table. A huge `main` table also gets an approximate index.
+LanceDB keeps every vector of a transformer, for all repositories. Importing it takes longer than a whole query, so
+each index also has its own copy, read back from LanceDB: the `main` table. The few vectors that an edit needs are made
+during the next query and wait in the `recent` table. A huge `main` table also gets an approximate index.
 """
 
 import contextlib
@@ -33,6 +33,7 @@ from ctxkit_indexers.views.embeddings import (
     Codes,
     Embeddings,
     Int8Encoder,
+    VectorTable,
     card_text,
 )
 
@@ -191,6 +192,34 @@ class VectorIndex:
             for unit in units.tolist()
         ]
         return self._encoder.encode_cards(texts, embedder)
+
+
+class StaticVectorIndex(VectorIndex):
+    """Static vectors come with the snapshot, so none is ever missing. Only a huge tree has a `main` table of them."""
+
+    def view(self, snapshot: Snapshot) -> Embeddings:
+        keys, tables = snapshot.vectors.static_keys, snapshot.vectors.static_tables
+        main = self._main.read()
+        nearest = self._nearest.read(main)
+        inputs, last = (snapshot, main, nearest), self._last
+        if last is None or any(now is not then for now, then in zip(inputs, last[0], strict=True)):
+            if nearest:
+                newer = np.setdiff1d(keys, main.keys)
+                tables = [main, *(VectorTable.of(*table.codes_of(newer)) for table in tables)]
+            last = self._last = inputs, Embeddings(keys, tables, nearest)
+        return last[1]
+
+    def complete(
+        self, snapshot: Snapshot, progress: Progress, stop: threading.Event, remote: Embedder | None = None
+    ) -> None:
+        """Join the segments' vectors into one table, if there are enough for an approximate index."""
+        keys = np.setdiff1d(snapshot.vectors.static_keys, np.array([NO_CARD], np.uint64))
+        if self._nearest.suits(len(keys)) and (positions_in(self._main.read().keys, keys) < 0).any():
+            with self._build_lock(stop), _warn_if_unsaved():
+                tables = snapshot.vectors.static_tables
+                pieces = ((table.keys, table.codes) for table in tables)
+                self._main.write_streamed(keys, pieces, tables[0].codes.shape[1])
+                self._remove_leftovers()
 
 
 @contextlib.contextmanager

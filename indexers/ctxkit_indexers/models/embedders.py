@@ -47,12 +47,17 @@ class Embedder(Protocol):
 
 
 def load_embedder(
-    backend: Literal["onnx", "sentence-transformers"], model: str = "", *, retry: bool = False
+    backend: Literal["static", "onnx", "sentence-transformers"], model: str = "", *, retry: bool = False
 ) -> Embedder:
     """Find the model's files, downloading them on first use. The model itself is loaded by the first `embed`.
 
-    `model` is a name on the hub or a folder. A download that failed lately is tried again only with `retry`.
+    `model` is a transformer's name on the hub or its folder. A download that failed lately is tried again only with
+    `retry`. The static table ships with ctxkit.
     """
+    if backend == "static":
+        from ctxkit_indexers.models.static import static_embedder
+
+        return static_embedder()
     if backend == "onnx":
         from ctxkit_indexers.models.onnx import OnnxEmbedder
 
@@ -61,11 +66,11 @@ def load_embedder(
         from ctxkit_indexers.models.sentence_transformers import SentenceTransformerEmbedder
 
         return SentenceTransformerEmbedder(model, retry=retry)
-    raise UsageError(f'There is no embedding back end {backend!r}. Use "onnx" or "sentence-transformers".')
+    raise UsageError(f'There is no embedding back end {backend!r}. Use "static", "onnx" or "sentence-transformers".')
 
 
 class LocalModel(ABC):
-    """What both back ends do: name a model by its content, load it late, and run each text alone on some core."""
+    """A transformer: it is named by its content, is loaded late, and runs each text alone on some core."""
 
     def __init__(self, backend: str, model: str, choose: Choose, proof: Collection[str], *, retry: bool) -> None:
         self._model = model

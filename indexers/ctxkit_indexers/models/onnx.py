@@ -1,4 +1,4 @@
-"""The default back end: an ONNX transformer on onnxruntime, with no PyTorch."""
+"""An ONNX transformer on onnxruntime, with no PyTorch."""
 
 import os
 import threading

@@ -60,8 +60,12 @@ class NearestFile:
         self._nearest: LanceIndex | None = None
         self._lock = threading.Lock()
 
+    @staticmethod
+    def suits(count: int) -> bool:
+        return count > EXACT_UP_TO
+
     def read(self, table: VectorTable) -> LanceIndex | None:
-        if len(table.keys) <= EXACT_UP_TO:
+        if not self.suits(len(table.keys)):
             return None
         with self._lock:
             try:
@@ -81,7 +85,7 @@ class NearestFile:
 
     def is_due(self, table: VectorTable) -> bool:
         """Whether the table is large enough to need an index, and has outgrown the one that it has."""
-        if len(table.keys) <= EXACT_UP_TO:
+        if not self.suits(len(table.keys)):
             return False
         nearest = self.read(table)
         if nearest is None or nearest.near(table.codes[0]) is None:

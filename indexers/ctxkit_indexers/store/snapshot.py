@@ -82,7 +82,8 @@ class Snapshot:
                 for shards in (unit_shards, file_shards)
             )
             self.views[view.name] = view.load(Stored(self.units, self.files, by_unit, by_file, stored[manifest.graph]))
-        self.cards = self.loaded(embeddings.VIEW)
+        self.vectors = self.loaded(embeddings.VIEW)
+        self.cards = self.vectors.cards
         self.bm25 = self.loaded(bm25.VIEW)
         self.symbols = self.loaded(symbols.VIEW)
         self.imports = self.loaded(imports.VIEW)

@@ -8,6 +8,7 @@ import zlib
 from pathlib import Path
 
 from ctxkit_indexers.languages.registry import GRAMMARS
+from ctxkit_indexers.models.static import static_embedder
 from ctxkit_indexers.views.registry import VIEWS
 
 FORMAT = 2
@@ -16,8 +17,8 @@ _ANALYSING_PACKAGES = ("source", "languages", "chunking", "views")
 
 
 def index_version() -> str:
-    """The version of a snapshot: that of the analyses that it was built from, and the views that it holds."""
-    return " ".join([analysis_version(), *(f"{view.name}-view" for view in VIEWS)])
+    """The version of a snapshot: that of the analyses that it was built from, its views and its static vectors."""
+    return " ".join([analysis_version(), *(f"{view.name}-view" for view in VIEWS), static_embedder().name])
 
 
 @functools.cache

@@ -1,10 +1,12 @@
 """The embeddings view: what is embedded for each unit, and cosine search over the vectors, kept as 8-bit integers.
 
-A unit's *card* is the few words that are embedded in its place, since whole bodies would take several times as long.
+Static vectors are so quick to make that each segment is built with them, from its units' whole bodies. A transformer
+reads only a unit's *card*, a few words that stand in its place, since whole bodies would take several times as long.
 A card depends on nothing but its own file, so its vector is reused across edits, branches and clones.
 """
 
 import functools
+import hashlib
 import itertools
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -19,11 +21,12 @@ from numpy.typing import NDArray
 from ctxkit_indexers.arrays import Arrays, Bools, Floats, Ints, Keys, positions_in
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.models.embedders import Embedder
+from ctxkit_indexers.models.static import static_embedder
 from ctxkit_indexers.phrases import counted
 from ctxkit_indexers.source.records import Role
 from ctxkit_indexers.source.roles import role_of
 from ctxkit_indexers.views.terms import key_of, parts_of, words_of
-from ctxkit_indexers.views.view import Segment, View
+from ctxkit_indexers.views.view import Segment, Stored, View
 
 NO_CARD = 0
 EMBEDDING_ORDER = (Role.SOURCE, Role.CONFIG, Role.EXAMPLE, Role.DOC, Role.TEST)
@@ -36,6 +39,8 @@ _KEYWORDS = 14
 _MOST_PARTS = {Role.SOURCE: 40, Role.TEST: 16}
 _MOST_PARTS_ELSEWHERE = 28
 _PATH_PARTS = 3
+_FILES_TOGETHER = 200
+"""Static vectors are made for this many files at a time, which bounds the memory that they take."""
 _STOP_WORDS = frozenset(
     words_of(
         "self this that None null True true False false return else elif from import class const public private static "
@@ -239,16 +244,53 @@ def malformed_vectors(name: str) -> CtxkitError:
     return CtxkitError(f"the embedder {name} must return one row of finite numbers for each text.")
 
 
+@dataclass(frozen=True, slots=True)
+class UnitVectors:
+    """What a snapshot holds for this view. Each array of keys has one for each unit, or `NO_CARD`."""
+
+    cards: Keys
+    """A transformer's vectors are stored apart from the snapshot, by these keys."""
+    static_keys: Keys
+    static_tables: Sequence[VectorTable]
+    """One for each segment."""
+
+
 def _build(segment: Segment) -> Arrays:
-    """A segment keeps only each unit's card key. Vectors depend on the model, and are stored apart by that key."""
-    files = zip(segment.paths, segment.names, segment.gists, strict=True)
-    keys = [key for path, names, gists in files for key in card_keys(path, role_of(path), names, gists)]
-    return {"cards": np.array(keys, np.uint64)}
+    roles = list(map(role_of, segment.paths))
+    files = zip(segment.paths, roles, segment.names, segment.gists, strict=True)
+    cards = np.array([key for file in files for key in card_keys(*file)], np.uint64)
+    embedded = [file for file, role in enumerate(roles) if role in EMBEDDING_ORDER]
+    batches = (embedded[at : at + _FILES_TOGETHER] for at in range(0, len(embedded) or 1, _FILES_TOGETHER))
+    codes = np.concatenate([_static_codes(segment, batch) for batch in batches])
+    static_keys = np.zeros(len(cards), np.uint64)
+    static_keys[cards != NO_CARD] = np.frombuffer(
+        b"".join(hashlib.blake2b(row.data, digest_size=8).digest() for row in codes), "<u8"
+    )
+    keys, rows = np.unique(static_keys[cards != NO_CARD], return_index=True)
+    codes = codes[rows]
+    return {"cards": cards, "static_keys": static_keys, "keys": keys, "codes": codes, "norms": norms_of(codes)}
 
 
-VIEW: View[Keys] = View(
+def _static_codes(segment: Segment, files: Sequence[int]) -> Codes:
+    embedder = static_embedder()
+    names = [name for file in files for name in segment.names[file]]
+    fields = embedder.vocabulary.unit_fields(
+        paths=[segment.paths[file] for file in files for _ in segment.names[file]],
+        names=names,
+        gists=[gist for file in files for gist in segment.gists[file]],
+        bodies=[segment.body_terms[file] for file in files],
+    )
+    return quantise(embedder.sum_fields(fields, len(names)))
+
+
+def _load(stored: Stored) -> UnitVectors:
+    tables = [VectorTable(*(shard.arrays[name] for name in ("keys", "codes", "norms"))) for shard in stored.unit_shards]
+    return UnitVectors(stored.per_unit("cards", np.uint64), stored.per_unit("static_keys", np.uint64), tables)
+
+
+VIEW = View(
     "embeddings",
     _build,
-    load=lambda stored: stored.per_unit("cards", np.uint64),
-    describe=lambda cards: f"{counted(int(np.count_nonzero(cards != NO_CARD)), 'units')} to embed",
+    _load,
+    describe=lambda vectors: f"{counted(int(np.count_nonzero(vectors.cards != NO_CARD)), 'units')} to embed",
 )

@@ -44,14 +44,17 @@ def test_search_lists_places(run):
 
 def test_status_shows_views_languages_and_skipped_files(run, tmp_path):
     write_files(tmp_path, {"a.py": "import b\n", "b.py": "def f(): pass\n", ".env": "A=1\n"})
-    assert "0 of 2 vectors" in run("status", tmp_path)[1]
+    assert "2 of 2 vectors, by static" in run("status", tmp_path)[1]
     indexed = run("index", tmp_path)[1]
     assert all(text in indexed for text in ("2 of 2 vectors", "python 2", "1 edge ", "100%", "tokens"))
     assert run("status", tmp_path, "--skipped")[1].split()[0] == ".env"
     assert json.loads(run("status", "--repo", tmp_path, "--json")[1])["vector_coverage"] == 1
 
 
-def test_pack_answers_before_index_and_warns_of_the_vectors(run, tmp_path):
+def test_pack_answers_before_index_and_warns_of_a_transformers_vectors(run, tmp_path, monkeypatch):
+    monkeypatch.setenv(
+        "CTXKIT_CONFIG", str(write_files(tmp_path, {"own.toml": "embeddings.backend = 'onnx'"}) / "own.toml")
+    )
     write_files(tmp_path, {"many.py": "".join(f"def unindexed_{n}():\n    return {n}\n\n" for n in range(100))})
     status, out, err = run("pack", "unindexed_7", "--repo", tmp_path, "--budget", 200)
     assert (status, "def unindexed_7(" in out) == (0, True)

@@ -1,0 +1,163 @@
+"""Train the table so that a query's vector is nearer to the unit that it asks for than to that project's others."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.nn.functional import embedding_bag, normalize
+
+from ctxkit_evals.studies.static_vectors.pairs import Mined, Origin
+from ctxkit_indexers.arrays import Floats, Ints, Keys, offsets_of, ranges
+from ctxkit_indexers.models.static import SHARES, SPARE_ROWS, Field, Vocabulary, damped, row_type
+from ctxkit_indexers.views.postings import Rows
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """Chosen by retrieval on projects that were left out of the training."""
+
+    epochs: int = 3
+    queries: int = 192
+    """In a batch. They are of one project, so that each one's answer is a fair wrong answer for the others."""
+    neighbours: int = 96
+    """Wrong answers from the files of the right ones."""
+    strangers: int = 192
+    """Wrong answers from anywhere in the project."""
+    sharpness: float = 14.0
+    vector_rate: float = 0.15
+    weight_rate: float = 0.1
+    dropout: float = 0.1
+    """The share of terms that a batch hides, so that no pair is learned by one rare word."""
+
+
+class Documents:
+    """Units or queries, each a run of entries: a row of the table, a field and a damped count."""
+
+    def __init__(self, vocabulary: Vocabulary, fields: dict[Field, Rows], count: int) -> None:
+        documents = np.concatenate([bags.documents for bags in fields.values()])
+        order = np.argsort(documents, kind="stable")
+        self.rows = np.concatenate([vocabulary.rows_of(bags.keys) for bags in fields.values()])[order].astype(np.int32)
+        self.fields = np.repeat(list(fields), [len(bags.keys) for bags in fields.values()])[order].astype(np.int8)
+        self.counts = damped(np.concatenate([bags.counts for bags in fields.values()]))[order].astype(np.float32)
+        self.offsets = offsets_of(np.bincount(documents, minlength=count))
+
+    def entries(self, chosen: Ints) -> tuple[Ints, Ints, Floats, Ints]:
+        """The rows, fields and counts of some documents, and each entry's place in `chosen`."""
+        sizes = self.offsets[chosen + 1] - self.offsets[chosen]
+        at = ranges(self.offsets[chosen], sizes)
+        return self.rows[at], self.fields[at], self.counts[at], np.repeat(np.arange(len(chosen)), sizes)
+
+
+class Project:
+    def __init__(self, vocabulary: Vocabulary, mined: Mined) -> None:
+        self.pairs, self.size = mined.pairs, len(mined.names)
+        self.files = np.unique(mined.paths, return_inverse=True)[1]
+        fields = vocabulary.unit_fields(mined.paths, mined.names, mined.gists, [mined.bodies])
+        self.units = Documents(vocabulary, fields, self.size)
+        bare = {field: bags for field, bags in fields.items() if field is not Field.DOC}
+        self.bare_units = Documents(vocabulary, bare | {Field.BODY: Rows.of([mined.bodies_without_docs])}, self.size)
+        texts = [f"\n{pair.query}" if pair.origin == "test" else pair.query for pair in self.pairs]
+        self.queries = Documents(vocabulary, vocabulary.text_fields(texts), len(texts))
+
+    def asking(self, *origins: Origin) -> list[int]:
+        return [number for number, pair in enumerate(self.pairs) if pair.origin in origins]
+
+
+class Model:
+    """`StaticEmbedder.sum_fields` with gradients. A batch changes only the rows that it uses, by Adagrad."""
+
+    def __init__(self, distilled: torch.Tensor, frequencies: Floats) -> None:
+        spare = torch.randn(SPARE_ROWS, distilled.shape[1], generator=torch.Generator().manual_seed(0))
+        self.vectors = torch.cat([normalize(distilled), normalize(spare)])
+        rarity = torch.tensor(np.log(np.log(1 + 1 / frequencies) / 4), dtype=torch.float32)
+        self.log_weights = torch.cat([rarity, torch.zeros(SPARE_ROWS)])[:, None].repeat(1, len(Field))
+        self._squares = torch.zeros(len(self.vectors), 2)
+        self._chance = np.random.default_rng(0)
+
+    def step(self, project: Project, units: Documents, asked: list[int], recipe: Recipe, pace: float) -> float:
+        right = [project.pairs[number].units for number in asked]
+        answers = np.array([unit for answer in right for unit in answer[:2]])
+        neighbours = self._chance.choice(answers, recipe.neighbours) + self._chance.integers(-6, 7, recipe.neighbours)
+        strangers = self._chance.integers(project.size, size=recipe.strangers)
+        shown = np.unique(np.concatenate([answers, neighbours % project.size, strangers]))
+        is_right = np.zeros((len(asked), project.size), bool)
+        is_right[np.repeat(np.arange(len(asked)), list(map(len, right))), np.concatenate(right)] = True
+        wanted = torch.tensor(is_right[:, shown]).float()
+
+        sides = [project.queries.entries(np.array(asked)), units.entries(shown)]
+        rows, fields, counts, documents = map(np.concatenate, zip(*sides, strict=True))
+        documents[len(sides[0][0]) :] += len(asked)
+        kept = self._chance.random(len(rows)) >= recipe.dropout
+        used, rows = np.unique(rows[kept], return_inverse=True)
+        at = torch.tensor(used).long()
+        vectors, log_weights = self.vectors[at].requires_grad_(), self.log_weights[at].requires_grad_()
+        sums = _summed(vectors, log_weights, rows, fields[kept], counts[kept], documents[kept], len(asked) + len(shown))
+        chances = (recipe.sharpness * sums[: len(asked)] @ sums[len(asked) :].T).log_softmax(dim=1)
+        loss = -((chances * wanted).sum(dim=1) / wanted.sum(dim=1)).sum()
+        vector_slopes, weight_slopes = torch.autograd.grad(loss, [vectors, log_weights])
+        weight_slopes += weight_slopes.mean(dim=1, keepdim=True) * 3  # A term's fields learn from each other.
+
+        squares = self._squares[at] + torch.stack([vector_slopes.norm(dim=1), weight_slopes.norm(dim=1)], dim=1) ** 2
+        self._squares[at] = squares
+        rates = pace * torch.tensor([recipe.vector_rate, recipe.weight_rate]) / (squares + _CAUTION).sqrt()
+        rates[used >= len(self.vectors) - SPARE_ROWS] = 0  # Other projects' unknown terms will mean other things.
+        self.vectors.index_add_(0, at, vector_slopes.mul_(-rates[:, :1]))
+        self.log_weights.index_add_(0, at, weight_slopes * -rates[:, 1:])
+        return loss.item() / len(asked)
+
+    def table(self, keys: Keys) -> NDArray[Any]:
+        vectors = self.vectors.numpy()
+        table = np.zeros(len(vectors), row_type(vectors.shape[1]))
+        table["key"][: len(keys)] = keys
+        table["weights"] = self.log_weights.exp().numpy()
+        table["scale"] = np.maximum(np.abs(vectors).max(axis=1), 1e-6) / 127
+        table["codes"] = np.rint(vectors / table["scale"][:, None])
+        return table
+
+
+_CAUTION = torch.tensor([1.0, 0.05])
+"""Added to Adagrad's sums of squares, so that one pair does not move a rare term far."""
+
+
+def _summed(
+    vectors: torch.Tensor,
+    log_weights: torch.Tensor,
+    rows: Ints,
+    fields: Ints,
+    counts: Floats,
+    documents: Ints,
+    count: int,
+) -> torch.Tensor:
+    groups = torch.tensor(documents * len(Field) + fields)
+    weights = torch.tensor(counts) * log_weights.exp().flatten().index_select(
+        0, torch.tensor(rows * len(Field) + fields)
+    )
+    lengths = (torch.zeros(count * len(Field)).index_add(0, groups, weights * weights) + 1).sqrt()
+    weights = weights * torch.tensor(SHARES[fields], dtype=torch.float32) / lengths.index_select(0, groups)
+    starts = torch.tensor(np.searchsorted(documents, np.arange(count)))
+    return normalize(embedding_bag(torch.tensor(rows), vectors, starts, mode="sum", per_sample_weights=weights))
+
+
+def train(model: Model, projects: Sequence[Project], recipe: Recipe) -> Iterator[float]:
+    """Yields each epoch's mean loss."""
+    chance = random.Random(0)
+    for epoch in range(recipe.epochs):
+        batches = []
+        for project in projects:
+            # A doc line must not find itself, so it asks among units without their docs.
+            for units, asked in (
+                (project.units, project.asking("message", "test")),
+                (project.bare_units, project.asking("doc")),
+            ):
+                chance.shuffle(asked)
+                count = -(-len(asked) // recipe.queries)
+                batches += [(project, units, asked[start::count]) for start in range(count)]
+        chance.shuffle(batches)
+        paces = 1 - (epoch + np.arange(len(batches)) / len(batches)) / recipe.epochs / 2
+        yield float(
+            np.mean([model.step(*batch, recipe, float(pace)) for batch, pace in zip(batches, paces, strict=True)])
+        )
