@@ -28,8 +28,14 @@ T = TypeVar("T")
 
 ANSWER_SECONDS = 5.0
 """How long a host may take to answer at all. A firewall that drops packets costs this much, once."""
-REMEMBER_SECONDS = 3600.0
+REMEMBER_SECONDS = 60.0
 REMEDY = "Run `ctxkit download`, or with no network, set CTXKIT_MODELS_DIR to a folder made by its `--to`"
+
+_PINNED = {
+    "Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9",
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+}
+"""The commits of the default transformers, so that every machine gets the same vectors."""
 
 VARIABLE = "CTXKIT_MODELS_DIR"
 Part = Literal["hub", "tiktoken"]
@@ -150,7 +156,8 @@ def locate(model: str, choose: Choose, *, proof: Collection[str] = (), retry: bo
     if (portable := supplied_folder()) and (supplied := _cached(part_of(portable, "hub"), model, choose)):
         return supplied
     cached = _cached(_hub_cache(), model, choose)
-    if cached and (set(proof) <= set(cached.names) or _receipt(cached).exists()):
+    is_current = cached and _PINNED.get(model) in (None, cached.folder.name)
+    if cached and is_current and (set(proof) <= set(cached.names) or _receipt(cached).exists()):
         return cached
     try:
         return attempt(f"{model} {choose.__name__}", lambda: _download(model, choose), retry=retry)
@@ -179,13 +186,14 @@ def _repository(cache: Path, model: str) -> Path:
 
 
 def _cached(cache: Path, model: str, choose: Choose) -> ModelFiles | None:
-    """The main branch's snapshot, or if another program has moved that on without our files, the newest with them."""
+    """The pinned snapshot, or else the main branch's, or else the newest that has our files."""
     repository = _repository(cache, model)
     main = ""
     with suppress(OSError, ValueError):
         main = (repository / "refs" / "main").read_text(encoding="ascii").strip()
     snapshots = repository.glob("snapshots/*")
-    for folder in sorted(snapshots, key=lambda path: (path.name == main, path.stat().st_mtime), reverse=True):
+    pinned = _PINNED.get(model)
+    for folder in sorted(snapshots, key=lambda p: (p.name == pinned, p.name == main, p.stat().st_mtime), reverse=True):
         with suppress(FileNotFoundError):
             return ModelFiles(folder, tuple(choose(_listing(folder))), model)
     return None
@@ -196,7 +204,7 @@ def _download(model: str, choose: Choose) -> ModelFiles:
     from huggingface_hub import HfApi
 
     hub = HfApi(endpoint=os.environ.get("HF_ENDPOINT"))
-    info = promptly(lambda: hub.model_info(model, timeout=ANSWER_SECONDS))
+    info = promptly(lambda: hub.model_info(model, revision=_PINNED.get(model), timeout=ANSWER_SECONDS))
     names = tuple(choose([file.rfilename for file in info.siblings or ()]))
     for name in names:  # In order, unlike snapshot_download, so that a download that is cut short is not used.
         hub.hf_hub_download(model, name, revision=info.sha, cache_dir=_hub_cache())
