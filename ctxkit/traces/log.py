@@ -18,6 +18,7 @@ from msgspec import Struct
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.folders import data_folder
 from ctxkit_indexers.phrases import show
+from ctxkit_indexers.source import secret_lines
 from ctxkit_indexers.system import DRAFTS, remove_tree, write_whole
 
 # The lines of a log. Paths are taken from the repository's root, and lines are those of the files at the pack.
@@ -80,6 +81,7 @@ class Report(Struct, frozen=True, tag="needed"):
     version: int = VERSION
 
 
+SECRET_MARK = "[a line with a secret]"
 HOW_TO_TURN_ON = "Set `enabled = true` under [traces] in your own ctxkit.toml"
 _LOCK_TIMEOUT_S = 5
 
@@ -129,14 +131,15 @@ class Log:
         unread = records.count(None)
         warning = f"{self._file}: passed over lines that are damaged or from a newer ctxkit: {unread}."
         return Contents(
-            tuple(record for record in records if isinstance(record, Trace)),
+            tuple(_screened(record) for record in records if isinstance(record, Trace)),
             {record.trace: record for record in records if isinstance(record, Report)},
             (warning,) if unread else (),
         )
 
-    def copy(self, name: str) -> str | None:
+    def copy(self, name: str, path: str = "") -> str | None:
+        """Screened again, since an earlier version may have written it."""
         try:
-            return zlib.decompress((self._copies / name).read_bytes()).decode()
+            return without_secrets(zlib.decompress((self._copies / name).read_bytes()).decode(), path)
         except (OSError, ValueError, zlib.error):
             return None
 
@@ -169,6 +172,17 @@ def clear_all_logs() -> int:
         for folder in folders:
             remove_tree(folder)
     return len(folders)
+
+
+def without_secrets(text: str, path: str = "", mark: str = "") -> str:
+    """Each line that holds a secret becomes `mark`, so the others keep their numbers."""
+    hidden = set(secret_lines(text, path))
+    return "\n".join(mark if number in hidden else line for number, line in enumerate(text.split("\n"), 1))
+
+
+def _screened(trace: Trace) -> Trace:
+    """An earlier version may have logged a secret that it did not know for one."""
+    return msgspec.structs.replace(trace, query=without_secrets(trace.query, mark=SECRET_MARK))
 
 
 def _home() -> Path:

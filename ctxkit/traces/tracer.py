@@ -14,11 +14,12 @@ from ctxkit.engine import PackResult
 from ctxkit.pack.sources import Sources
 from ctxkit.records import Pack, Span
 from ctxkit.retrieve.scope import relative_path
-from ctxkit.traces.log import Lines, Log, Need, Report, Trace, Tree
+from ctxkit.traces.log import SECRET_MARK, Lines, Log, Need, Report, Trace, Tree, without_secrets
 from ctxkit_indexers.chunking import digest_of
 from ctxkit_indexers.errors import CtxkitError, UsageError
+from ctxkit_indexers.notices import gather, messages, warn
 from ctxkit_indexers.phrases import show
-from ctxkit_indexers.source import GitFailure, Skip, SourceRules, checkout_around, read_bytes, real_folder, secret_lines
+from ctxkit_indexers.source import GitFailure, Skip, SourceRules, checkout_around, read_bytes, real_folder
 from ctxkit_indexers.store import Snapshot
 from ctxkit_indexers.system import leads_out
 
@@ -38,9 +39,9 @@ class Trees:
         self._listed: tuple[str, dict[str, str]] = "", {}
         self._same: dict[tuple[str, bytes], bool] = {}
 
-    def describe(self, snapshot: Snapshot, shown: Collection[str], warnings: list[str]) -> tuple[Tree, dict[str, str]]:
+    def describe(self, snapshot: Snapshot, shown: Collection[str]) -> tuple[Tree, dict[str, str]]:
         """The tree, and the texts of its copies by name."""
-        commit, prefix, blobs = self._head(warnings)
+        commit, prefix, blobs = self._head()
         paths, entries = snapshot.files.paths, snapshot.entries
         differing = [
             file
@@ -52,10 +53,10 @@ class Trees:
         for file in differing[:MOST_COPIES]:
             if (lines := sources.lines(file)) is not None:
                 name = names[paths[file]] = entries[file].digest.hex()
-                copies[name] = _blanked(lines, entries[file].secrets) + "\n"
+                copies[name] = without_secrets("\n".join(lines), paths[file]) + "\n"
         return Tree(commit, prefix, names, len(differing) - len(names)), copies
 
-    def _head(self, warnings: list[str]) -> tuple[str, str, dict[str, str]]:
+    def _head(self) -> tuple[str, str, dict[str, str]]:
         if not (checkout := checkout_around(self._root)):
             return "", "", {}
         try:
@@ -63,7 +64,7 @@ class Trees:
             if commit != listed[0]:
                 listed = self._listed = commit, checkout.blobs(commit) if commit else {}
         except GitFailure as failure:
-            warnings.append(f"the trace names no commit, so it can give no task ({failure}).")
+            warn("trace", f"the trace names no commit, so it can give no task ({failure}).")
             return "", "", {}
         return commit, real_folder(self._root).removeprefix(checkout.top), listed[1]
 
@@ -87,17 +88,6 @@ def is_blob(data: bytes, blob: str) -> bool:
     )
 
 
-def without_secrets(text: str, mark: str = "") -> str:
-    """Each line that holds a secret becomes `mark`, so the others keep their numbers."""
-    return _blanked(text.split("\n"), secret_lines(text), mark)
-
-
-def _blanked(lines: list[str], numbers: Collection[int], mark: str = "") -> str:
-    hidden = set(numbers)
-    return "\n".join(mark if number in hidden else line for number, line in enumerate(lines, 1))
-
-
-SECRET_MARK = "[a line with a secret]"
 _PLACE = re.compile(r"(?P<path>.+?):(?:(?P<start>\d{1,9})(?:-(?P<end>\d{1,9}))?|(?P<symbol>(?:[^\W\d]|\$)[^\s/\\]*))")
 
 
@@ -119,27 +109,27 @@ class Tracer:
         if not self._noted:
             return pack
         (query, result), self._noted = self._noted, None
-        warnings: list[str] = []
         self.last = secrets.token_hex(4)  # Even if it is not written, or a report would go to the pack before.
-        try:
-            tree, copies = self._trees.describe(result.ranking.snapshot, {span.path for span in pack.spans}, warnings)
-            trace = Trace(
-                id=self.last,
-                time=datetime.now(UTC).isoformat(timespec="seconds"),
-                query=_as_logged(query),
-                budget=pack.budget,
-                tokens=pack.tokens,
-                spans=_lines(pack.spans),
-                milliseconds=result.milliseconds,
-                tree=tree,
-                strategy=result.strategy,
-                tokenizer=pack.tokenizer,
-                loaded=_lines(pack.loaded),
-            )
-            self._log.append(trace, copies)
-        except OSError as error:
-            warnings.append(f"this pack was not traced: {self._cannot_write(error)}")
-        return replace(pack, warnings=(*pack.warnings, *warnings))
+        with gather() as notices:
+            try:
+                tree, copies = self._trees.describe(result.ranking.snapshot, {span.path for span in pack.spans})
+                trace = Trace(
+                    id=self.last,
+                    time=datetime.now(UTC).isoformat(timespec="seconds"),
+                    query=_as_logged(query),
+                    budget=pack.budget,
+                    tokens=pack.tokens,
+                    spans=_lines(pack.spans),
+                    milliseconds=result.milliseconds,
+                    tree=tree,
+                    strategy=result.strategy,
+                    tokenizer=pack.tokenizer,
+                    loaded=_lines(pack.loaded),
+                )
+                self._log.append(trace, copies)
+            except OSError as error:
+                warn("trace", f"this pack was not traced: {self._cannot_write(error)}")
+        return replace(pack, warnings=(*pack.warnings, *messages(notices)))
 
     def report(self, places: str | Sequence[str], name: str | None) -> Trace:
         """On the pack with that id or query; or else on this tracer's last; or else on the log's last."""
@@ -174,7 +164,7 @@ class Tracer:
 
 
 def _as_logged(query: str) -> str:
-    return without_secrets(query.encode(errors="replace").decode(), SECRET_MARK)
+    return without_secrets(query.encode(errors="replace").decode(), mark=SECRET_MARK)
 
 
 def _lines(spans: Iterable[Span]) -> tuple[Lines, ...]:

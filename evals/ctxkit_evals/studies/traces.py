@@ -10,8 +10,8 @@ from msgspec import structs
 
 from ctxkit.cli.commands import table
 from ctxkit.cli.traces import shortened
-from ctxkit.traces.log import Contents, Log, Need, Report, Trace, Tree
-from ctxkit.traces.tracer import MOST_COPIES, SECRET_MARK, is_blob, without_secrets
+from ctxkit.traces.log import SECRET_MARK, Contents, Log, Need, Report, Trace, Tree, without_secrets
+from ctxkit.traces.tracer import MOST_COPIES, is_blob
 from ctxkit_evals.records import Fact, Region, Task
 from ctxkit_evals.reports.comparison import CONFIDENCE, bootstrap_interval
 from ctxkit_evals.tasks.commits import Objects, is_plain_path, local_repository
@@ -47,7 +47,7 @@ class PastFiles:
     def at_pack(self, tree: Tree, path: str) -> list[str] | None:
         """None for a file that was not there."""
         if path in tree.uncommitted:
-            if (text := self.log.copy(tree.uncommitted[path])) is None:
+            if (text := self.log.copy(tree.uncommitted[path], path)) is None:
                 raise CannotJudge(f"the copy of {path} is missing or damaged")
             return lines_of(text)
         if tree.unkept:
@@ -71,7 +71,7 @@ class PastFiles:
 
 def lines_in(path: str, data: bytes) -> list[str] | None:
     text = decode(data)
-    return lines_of(without_secrets(text)) if isinstance(text, str) else None
+    return lines_of(without_secrets(text, path)) if isinstance(text, str) else None
 
 
 # Whether a traced pack showed what was reported as needed, and the task that asks for it again.

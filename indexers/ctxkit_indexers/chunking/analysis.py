@@ -138,7 +138,7 @@ def _analyse_text(name: str, text: str, encoding: str, crashed: bool) -> Analysi
     shape = plain_outline(name, text, CRASHED) if crashed else outline(name, text)
     if shape.problem and not shape.units:
         return shape.problem
-    secrets = secret_lines(text)
+    secrets = secret_lines(text, name)
     lines = _searchable_lines(text, shape.language, secrets)
     hidden = frozenset(secrets)
     # A heading or a test's title is free text, so a name may hold the secret that its line does.

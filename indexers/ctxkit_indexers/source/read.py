@@ -58,7 +58,7 @@ def _open(root: Path, parts: list[str], follow_links: bool) -> int | Skip:
     target = Path(os.path.realpath(root.joinpath(*parts)))
     if not follow_links and not target.is_relative_to(os.path.realpath(root)):
         return _OUTSIDE
-    if skips.is_secret(target.as_posix()):
+    if skips.is_secret_target(target.as_posix()):
         return Skip(skips.SECRET)
     return os.open(target, _FILE | _NO_FOLLOW)
 

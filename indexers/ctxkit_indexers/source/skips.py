@@ -21,7 +21,7 @@ _SECRET_NAMES = _words("""
     credentials.tfrc.json .credentials.json application_default_credentials.json secrets.json secrets.toml secrets.yml
     secrets.yaml .secrets kubeconfig terraform.tfstate.backup secring.gpg
 """)
-_SECRET_EXTENSIONS = _words("pem key p8 p12 pfx ppk jks keystore kdbx keytab tfstate")
+_SECRET_EXTENSIONS = _words("pem p8 p12 pfx ppk jks keystore kdbx keytab tfstate")
 _SECRET_PATHS = ("/.aws/credentials", "/.docker/config.json", "/.kube/config", "/.gem/credentials", "/gh/hosts.yml")
 _SSH_KEY = re.compile(r"(?:id_(?:rsa|dsa|ecdsa|ed25519)[\w-]*|ssh_host_\w+_key)(?:\.bak|\.old)?")
 _ENV_TEMPLATES = _words("example examples sample template tmpl tpl dist defaults schema md py js ts mjs cjs")
@@ -69,6 +69,11 @@ def is_secret(path: str) -> bool:
         or (extension == "json" and name.startswith("client_secret"))
         or _SSH_KEY.fullmatch(name) is not None
     )
+
+
+def is_secret_target(path: str) -> bool:
+    """For a link's target. A `*.key` file is judged by its text, but under the link's name it would not be."""
+    return is_secret(path) or path.lower().endswith(".key")
 
 
 def size_limit(path: str, rules: SourceRules) -> int:

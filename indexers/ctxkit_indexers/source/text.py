@@ -17,7 +17,8 @@ def encoding_of(data: bytes) -> str:
     """The import takes 0.13 s, so the index keeps each file's answer and a pack does not ask again."""
     from bs4 import UnicodeDammit
 
-    return UnicodeDammit(data, user_encodings=["utf-8"]).original_encoding or "utf-8"
+    # UTF-16 with no byte order mark is often valid UTF-8 too, but text in UTF-8 holds no NUL.
+    return UnicodeDammit(data, user_encodings=[] if b"\0" in data else ["utf-8"]).original_encoding or "utf-8"
 
 
 def to_text(data: bytes, encoding: str = "") -> str:

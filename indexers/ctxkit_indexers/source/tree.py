@@ -284,6 +284,8 @@ class FileTree:
             reason = "link loop"
         elif target.startswith(tuple(followed)):
             reason = "second path to one file or folder"
+        elif not is_folder and skips.is_secret_target(target[:-1]):
+            reason = skips.SECRET
         elif not is_folder and (by_path := skips.reason_by_path(link) or skips.reason_by_path(target[:-1])):
             reason = by_path
         else:

@@ -153,7 +153,7 @@ def fits(encoded: bytes, name: str, data: bytes) -> bool:
         and (not links.manifest or is_manifest(name))
         and analysis.problem in _PROBLEMS
         and not analysis.lacks_grammar
-        and analysis.secrets == secret_lines(text)
+        and analysis.secrets == secret_lines(text, name)
         and len(analysis.gists) == count
         and _units_fit(analysis.units, count, len(lines))
         and all(_bags_fit(one, count) for one in bags)

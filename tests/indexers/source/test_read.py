@@ -51,7 +51,7 @@ def test_following_links_reads_outside_the_root_but_no_secret(root):
 
 
 REASONS = {
-    "secret file": ".env app/.env.local prod.env .ssh/id_ed25519 tls/Server.KEY .aws/credentials client_secret_1.json",
+    "secret file": ".env app/.env.local prod.env .ssh/id_ed25519 tls/Server.PEM .aws/credentials client_secret_1.json",
     "lock file": "Cargo.lock web/package-lock.json go.sum",
     "source map": "app.js.map",
     "binary": "logo.PNG lib.so",

@@ -48,3 +48,9 @@ KEPT = {
 @pytest.mark.parametrize("case", KEPT)
 def test_what_people_keep_is_not_skipped(case):
     assert screen(*KEPT[case]) is None
+
+
+def test_a_key_file_is_a_secret_unless_it_holds_only_public_keys():
+    public = "-----BEGIN PUBLIC KEY-----\nMFkwEwYH\n-----END PUBLIC KEY-----\n"
+    assert screen("signing.key", public) is screen("host.key", "ssh-ed25519 AAAAC3Nz me\n") is None
+    assert screen("master.KEY", "0f3a9c\n").reason == screen("both.key", public + "0f3a9c\n").reason == "secret file"

@@ -16,6 +16,9 @@ from ctxkit_indexers.source.text import decode, encoding_of, lines_of, to_text
     [
         *((encoding, "naïve 日本語 🎉") for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32", "utf-16-le")),
         ("utf-16-be", "naïve"),
+        ("utf-16-le", "plain"),
+        ("cp1250", "vrátí počet řádků"),
+        ("cp1254", "Kullanıcı girişi"),
         ("latin-1", "Größe der Übersicht"),
         ("latin-1", "é"),
         ("latin-1", "© 2001 José Muñoz, São Paulo"),
