@@ -74,8 +74,8 @@ def _edit(row: int, *sides: Iterable[tuple[str | None, int | None]]) -> Edit:
     return Edit(*placed)
 
 
-def without_secrets(lines: Sequence[str]) -> list[str | None]:
-    secrets = frozenset(secret_lines("\n".join(lines) + "\n"))
+def without_secrets(lines: Sequence[str], path: str) -> list[str | None]:
+    secrets = frozenset(secret_lines("\n".join(lines) + "\n", path))
     return [None if number in secrets else line for number, line in enumerate(lines, 1)]
 
 
@@ -112,7 +112,7 @@ def _change(code: Code, patch: FilePatch) -> Change:
     disk = code.lines(ids[path]) if path in ids else []
     secrets = {disk[line - 1] for line in code.snapshot.entries[ids[path]].secrets} if disk else set()
     for side in sides:
-        secrets.update(line for line, shown in zip(side, without_secrets(side), strict=True) if shown is None)
+        secrets.update(line for line, shown in zip(side, without_secrets(side, path), strict=True) if shown is None)
         secrets.update(filter(_KEY_MATERIAL.fullmatch, side))
     rows: dict[str, list[int]] = {}
     for row, line in enumerate(disk):
@@ -339,8 +339,8 @@ def _placed(
     new_rows, nearest = _rows_on_disk(len(versions.new), since_new)
     taken = set(new_rows)
     old_rows = [None if row in taken else row for row in _rows_on_disk(len(versions.old), since_old)[0]]
-    old = list(zip(without_secrets(versions.old), old_rows, strict=True))
-    new = list(zip(without_secrets(versions.new), new_rows, strict=True))
+    old = list(zip(without_secrets(versions.old, versions.path), old_rows, strict=True))
+    new = list(zip(without_secrets(versions.new, versions.path), new_rows, strict=True))
     edits = [
         _edit(nearest[added.start], old[deleted.start : deleted.stop], new[added.start : added.stop])
         for deleted, added in until_cancelled(edited)

@@ -25,7 +25,7 @@ _REFERENCE = re.compile(
 _VARIABLE = re.compile(r"[A-Z]+\d*(?:_[A-Z]+\d*)+|[A-Za-z_]+(?:(?:\.|::|\\+)[A-Za-z_][A-Za-z_-]+)+")
 _WORDS = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{4,}(?![a-z])")
 _NAME_IN_CODE = re.compile(
-    r"[A-Z]++\d*+(?:_[A-Z]*+\d*+){2,}+|(?:[a-z_]++\d*+\.)*+[a-z]*+\d?(?:[A-Z][a-z]{2,}+\d*+){2,}+"
+    r"[A-Z]++\d*+(?:_[A-Z]*+\d*+){2,}+|(?:[a-z_]++\d*+\.)*+(?:[A-Z][a-z]\d++|[a-z]*+\d?)(?:[A-Z][a-z]{2,}+\d*+){2,}+"
     r"|(?:[a-z_]++\d*+\.)++[A-Z][a-z]++\d*+"
 )
 _LABELLED = re.compile(r"[a-z]{3,}[-_:/.](?:[a-z\d]*[-_:/.])*[\da-f]+")  # Such as a cache's key with a checksum.

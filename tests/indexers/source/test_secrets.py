@@ -143,6 +143,7 @@ notes.md        export DB_PASSWORD=@@
 """
 HARMLESS = r"""
 a.py            password: SecretStr
+a.py            signing_key: Ed25519PrivateKey | None,
 a.py            connect(password=password2, token=self.token)
 a.py            password = getpass("Password: ")
 a.py            url = "?password=" + password + "&user=" + user
