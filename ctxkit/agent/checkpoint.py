@@ -1,10 +1,12 @@
 """One run on disk: an SQLite file that one guard at a time holds.
 
-Format 1 has two tables of JSON. `parts` holds `run` (its id, spending and setting) and `step` (the model's last reply,
-and the window as it was when that came). `log` holds the observations, in order.
+Format 2 has three tables of JSON. `parts` holds `run` (its id, spending and setting) and `step` (the model's last
+reply). `log` holds the observations, in order. `patches`, applied in order, give the window as it was when that reply
+came. Format 1 had no patches, and the whole window in `step`.
 """
 
 import contextlib
+import copy
 import hashlib
 import json
 import os
@@ -18,6 +20,7 @@ import msgspec
 
 from ctxkit.agent.calls import Observation
 from ctxkit.agent.limits import Spent, Stop
+from ctxkit.agent.patches import patch_between, patched
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.folders import data_folder
 
@@ -64,7 +67,7 @@ def changes_since(then: RunSetup, now: RunSetup) -> Iterator[str]:
         yield "the repository has changed since the checkpoint. What was read earlier may be out of date."
 
 
-VERSION = 1
+VERSION = 2
 _LOCK_WAIT_S = 0.1
 """Enough for one of two that start together to back off."""
 
@@ -88,6 +91,8 @@ class Checkpoint:
     def __init__(self, name: str) -> None:
         if not isinstance(name, str) or not name.strip():
             raise UsageError(f"a checkpoint's name must be some text, not {name!r}.")
+        self._window: Any = None
+        """What the stored patches add up to."""
         folder = data_folder() / "runs"
         self._path = folder / f"{re.sub(r'[^A-Za-z0-9]+', '-', name)[:40]}-{digest(name)[:12]}.sqlite"
         with self._explained():
@@ -115,6 +120,8 @@ class Checkpoint:
             if version == 0:
                 database.execute("CREATE TABLE parts (name TEXT PRIMARY KEY, json TEXT NOT NULL)")
                 database.execute("CREATE TABLE log (place INTEGER PRIMARY KEY, json TEXT NOT NULL)")
+            if version in (0, 1):
+                database.execute("CREATE TABLE patches (place INTEGER PRIMARY KEY, json TEXT NOT NULL)")
                 database.execute(f"PRAGMA user_version = {VERSION}")
             elif version != VERSION:
                 raise Stop(
@@ -128,18 +135,25 @@ class Checkpoint:
             log = [json.loads(text) for (text,) in database.execute("SELECT json FROM log ORDER BY place")]
             if not parts and not log:
                 return None
-            return msgspec.convert(
-                (parts.get("run"), parts.get("step"), log), tuple[SavedRun, SavedStep, list[Observation]]
-            )
+            try:
+                for (text,) in database.execute("SELECT json FROM patches ORDER BY place"):
+                    self._window = patched(self._window, json.loads(text))
+                step = {"window": copy.deepcopy(self._window), **parts["step"]}
+            except (LookupError, TypeError, AttributeError) as error:
+                raise ValueError("its last step cannot be put together") from error
+            return msgspec.convert((parts.get("run"), step, log), tuple[SavedRun, SavedStep, list[Observation]])
 
     def save(
         self, run: SavedRun, step: SavedStep | None, observed: tuple[int, Observation] | None, dropped: int | None
     ) -> None:
         """All or nothing, and on the disk when it returns. The numbers are places in the log."""
-        parts = {"run": asdict(run)} | ({"step": {"reply": step.reply, "window": step.window}} if step else {})
+        parts = {"run": asdict(run)} | ({"step": {"reply": step.reply}} if step else {})
         with self._transaction() as database:
             for name, part in parts.items():
                 database.execute("REPLACE INTO parts VALUES (?, ?)", (name, json.dumps(part)))
+            if step and (patch := patch_between(self._window, step.window)):
+                database.execute("INSERT INTO patches (json) VALUES (?)", (text := json.dumps(patch),))
+                self._window = patched(self._window, json.loads(text))
             if observed:
                 database.execute("REPLACE INTO log VALUES (?, ?)", (observed[0], json.dumps(asdict(observed[1]))))
             if dropped is not None:
@@ -148,8 +162,8 @@ class Checkpoint:
     def erase(self) -> None:
         """The empty file stays: deleting it would take the lock away from under whoever opens it next."""
         with self._transaction() as database:
-            database.execute("DELETE FROM parts")
-            database.execute("DELETE FROM log")
+            for table in ("parts", "log", "patches"):
+                database.execute(f"DELETE FROM {table}")
         with self._explained():
             self._database.execute("VACUUM")
 

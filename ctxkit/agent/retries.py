@@ -1,5 +1,7 @@
 """The one back-off: try again after a transient error, waiting twice as long each time or as the server asks."""
 
+import contextlib
+import email.utils
 import random
 import time
 from collections.abc import Callable
@@ -60,8 +62,14 @@ class Backoff:
 
 
 def _asked_wait(error: Exception) -> float | None:
+    """`Retry-After` is a number of seconds, whole or not, or a date."""
     asked = str(getattr(error, "retry_after", None) or _header(error, "Retry-After"))
-    return int(asked) if asked.isdecimal() else None
+    with contextlib.suppress(ValueError):
+        return seconds if (seconds := float(asked)) >= 0 else None
+    with contextlib.suppress(ValueError, OverflowError):
+        if date := email.utils.parsedate_tz(asked):
+            return max(email.utils.mktime_tz(date) - time.time(), 0)
+    return None
 
 
 def _header(error: Exception, name: str) -> str:

@@ -1,14 +1,18 @@
 import contextlib
+import json
 import sqlite3
 import subprocess
 import sys
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import agent
 import ctxkit
 from agent import TOOLS, USAGE, steps
 from ctxkit import Guard, Stop, UsageError, Window
+from ctxkit.agent.patches import patch_between, patched
 from samples import write_files
 
 
@@ -145,7 +149,12 @@ def test_a_checkpoint_is_private_stays_in_its_folder_and_can_be_erased(runs):
 
 @pytest.mark.parametrize(
     "damage, told",
-    [("PRAGMA user_version = 2", "has format 2"), ("UPDATE parts SET json = '{}'", "damaged"), (None, "damaged")],
+    [
+        ("PRAGMA user_version = 3", "has format 3"),
+        ("INSERT INTO patches VALUES (9, '{}')", "damaged"),
+        ("UPDATE parts SET json = '{}'", "damaged"),
+        (None, "damaged"),
+    ],
 )
 def test_a_damaged_or_newer_checkpoint_is_refused_and_left_alone(runs, damage, told):
     steps(guarded()).close()
@@ -175,3 +184,61 @@ def test_a_run_with_a_window_is_not_resumed_without_one():
     with pytest.raises(UsageError, match="with a window"):
         guarded()
     guarded(window=Window(2000)).close()
+
+
+def test_a_step_writes_what_it_added(runs, monkeypatch):
+    written, connect = [], sqlite3.connect
+
+    def traced(*arguments, **settings):
+        database = connect(*arguments, **settings)
+        database.set_trace_callback(lambda statement: written.append(len(statement)))
+        return database
+
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    window, totals = Window(4000), []
+    with guarded(window=window, max_steps=None) as guard:
+        for step in range(100):
+            window.add(f"Question {step}. " + "word " * 200)
+            window.build()
+            state = window.state()
+            window.add(guard.step(lambda: {"role": "assistant", "content": "An answer."}))
+            totals.append(sum(written))
+    assert totals[99] < 15 * totals[9]
+    with guarded(window=(restored := Window(4000))):
+        assert restored.state() == state
+
+
+JSON = st.recursive(
+    st.sampled_from([None, True, 1, 1.0, "", "a", "ab", "\ud800"]),
+    lambda inner: st.lists(inner, max_size=3) | st.tuples(inner) | st.dictionaries(st.sampled_from([*"ab1", 1]), inner),
+    max_leaves=8,
+)
+
+
+@given(st.lists(JSON, max_size=5))
+def test_patches_add_up_to_any_state(states):
+    stored = None
+    for state in states:
+        if patch := patch_between(stored, state):
+            stored = patched(stored, json.loads(json.dumps(patch)))
+        assert json.dumps(stored) == json.dumps(json.loads(json.dumps(state)))
+
+
+def test_a_state_that_is_changed_in_place_is_saved_across_resumes():
+    class Notes:
+        def __init__(self):
+            self.lines = []
+
+        def state(self):
+            return self.lines
+
+        def restore(self, state):
+            self.lines = state
+
+    for run in range(3):
+        with guarded(window=(notes := Notes())) as guard:
+            assert notes.lines == list(range(run))
+            if guard.resumed:
+                guard.step(never)
+            notes.lines.append(run)
+            guard.step(lambda: USAGE)

@@ -277,3 +277,21 @@ def test_a_guard_given_a_windows_tools_lets_the_model_read_back_what_was_cut(sty
     guard = Guard(window.tools, lambda name, arguments: window.recall_cut(arguments))
     guard.step(dict)
     assert guard.call("recall_cut", {"handle": "h0"}) == "Mend the tax."
+
+
+@pytest.mark.parametrize(
+    ("asked", "wait"),
+    [("2.5", 2.5), (" 0.25", 0.25), ("0", 0), ("inf", 60), ("Thu, 01 Jan 1970 00:00:07 GMT", 7)]
+    + [(bad, pytest.approx(0.875, abs=0.125)) for bad in ("-1", "nan", "soon")],
+)
+def test_retry_after_is_a_number_or_a_date(clock, asked, wait):
+    clock.time, errors = clock.monotonic, [TimeoutError()]
+    errors[0].retry_after = asked
+
+    def ask_model():
+        if errors:
+            raise errors.pop()
+        return {}
+
+    Guard().step(ask_model)
+    assert clock.waits == [wait]
