@@ -17,6 +17,7 @@ from ctxkit.window.guidance_formats import (
     parse_page,
     prose_lines,
     skill_of,
+    without_comments,
 )
 from ctxkit_indexers.source import (
     Skip,
@@ -112,12 +113,12 @@ class WatchedFiles:
             self._stamps[path] = settled_stamp(path)
 
 
-_RULE_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", ".cursorrules")
+_RULE_FILES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", ".cursorrules")
 _SKILL_FOLDERS = (".agents/skills", ".claude/skills", ".cursor/skills", ".codex/skills", ".github/skills")
 _IMPORT = re.compile(r"(?<![^\s(*])@([\w.~/-]*[\w])")
 _SURELY_A_FILE = re.compile(r"^(?:\.{1,2}|~)?/|\.(?:md|mdc|mdx|txt|rst|json|toml|ya?ml)$")
 """Anything else that is missing is taken for a person or a package, such as `@types/node`."""
-_MOST_HOPS = 5
+_MOST_HOPS = 4
 
 Entry = TypeVar("Entry", Rule, Skill)
 
@@ -132,6 +133,8 @@ class Shelf:
         self._followed: set[str] = set()
         self.problems, self.changed = self._files.problems, self._files.changed
         for name in _RULE_FILES:
+            if name == "AGENTS.md" and any(rule.text.strip() for rule in self.rules):
+                continue  # The override takes its place, as in Codex, unless it is empty.
             self._add_rule_file(folder + name, _MOST_HOPS if "CLAUDE" in name else None)
         self._add_rule_folders()
         for skills in [*(folder + name for name in _SKILL_FOLDERS), *more_skills]:
@@ -149,6 +152,7 @@ class Shelf:
         if real in self._followed:
             return
         self._followed.add(real)
+        text = without_comments(text)
         if _IMPORT.sub("", text).strip():
             self.rules.append(Rule(path, self._folder, text))
         for number, line in prose_lines(text):
@@ -169,12 +173,9 @@ class Shelf:
         return None
 
     def _add_rule_folders(self) -> None:
-        for name, suffixes, read in (
-            (".claude/rules", (".md",), claude_rule_of),
-            (".cursor/rules", (".mdc", ".md"), cursor_rule_of),
-        ):
+        for name, suffix, read in ((".claude/rules", ".md", claude_rule_of), (".cursor/rules", ".mdc", cursor_rule_of)):
             for path in self._files.below(self._folder + name):
-                if path.lower().endswith(suffixes) and (text := self._files.text(path)) is not None:
+                if path.lower().endswith(suffix) and (text := self._files.text(path)) is not None:
                     entry = read(path, self._folder, parse_page(text), self.problems)
                     if isinstance(entry, Rule):
                         self.rules.append(entry)

@@ -152,10 +152,11 @@ _LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
 _NAME = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
 _BRACES = re.compile(r"\{([^{},]*,[^{}]*)\}")
 _MOST_GLOBS = 256
+_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 
 
 def skill_of(source: str, folder: str, page: MarkdownPage, problems: list[Problem]) -> Skill | None:
-    """A skill that bends the format still loads. One with no description cannot be offered, and does not."""
+    """A skill that bends the format still loads. As in Claude Code, its opening stands in for a description."""
     own_folder = posixpath.basename(posixpath.dirname(source))
     faults = [*page.faults, *filter(None, [page.not_yaml])]
     if page.fields or not faults:
@@ -163,7 +164,8 @@ def skill_of(source: str, folder: str, page: MarkdownPage, problems: list[Proble
     problems += [Problem(source, *fault) for fault in faults]
     metadata = page.fields.get("metadata")
     fields = {**(metadata if isinstance(metadata, dict) else {}), **page.fields}
-    if not (description := _text(page.fields, "description")):
+    opening = "" if page.faults and not page.fields else re.split(r"\n\s*\n", page.body.strip(), maxsplit=1)[0]
+    if not (description := _text(page.fields, "description") or " ".join(opening.lstrip("#").split())):
         return None
     return Skill(
         source,
@@ -192,15 +194,16 @@ def cursor_rule_of(source: str, folder: str, page: MarkdownPage, problems: list[
 
 def claude_rule_of(source: str, folder: str, page: MarkdownPage, problems: list[Problem]) -> Rule:
     problems += [Problem(source, *fault) for fault in page.faults]
-    return Rule(source, folder, page.body, page.first_line, _globs(source, folder, page.fields, problems))
+    globs = _globs(source, folder, page.fields, problems, any_depth=False)
+    return Rule(source, folder, without_comments(page.body), page.first_line, globs)
 
 
 def _skill_faults(fields: Mapping[str, object], own_folder: str) -> Iterator[str]:
     if not fields:
-        yield "there is no front matter, so the skill is left out. Start with `name` and `description` between `---`."
+        yield "there is no front matter. Start with `name` and `description` between `---`."
         return
     if not _text(fields, "description"):
-        yield "`description` is missing or is not text, so the skill is left out. Say what it does and when to use it."
+        yield "`description` is missing or is not text. Say what the skill does and when to use it."
     if not (name := _text(fields, "name")):
         yield f"`name` is missing. Add `name: {own_folder}`."
     elif not _NAME.fullmatch(name) or name != name.lower():
@@ -221,19 +224,23 @@ def _text(fields: Mapping[str, object], key: str) -> str:
 
 def _flag(source: str, fields: Mapping[str, object], key: str, problems: list[Problem]) -> bool:
     value = _text(fields, key).lower()
-    if fields.get(key) and value not in ("true", "false"):
+    if fields.get(key) and value not in _BOOLEANS:
         problems.append(Problem(source, 1, f"`{key}` is taken as false. Write true or false."))
-    return value == "true"
+    return _BOOLEANS.get(value, False)
 
 
-def _globs(source: str, folder: str, fields: Mapping[str, object], problems: list[Problem]) -> Globs:
+def _globs(
+    source: str, folder: str, fields: Mapping[str, object], problems: list[Problem], *, any_depth: bool = True
+) -> Globs:
+    """Without `any_depth`, a glob with no folder in it, such as `*.md`, matches only at the top."""
     patterns = [glob for key in ("globs", "paths") for glob in items_of(fields.get(key)) if glob not in ("null", "~")]
     if not patterns:
         return Globs(folder)
     # A nested rule's author may write from the root or from the rule's own folder.
     relative = [f"/{glob[len(folder) :]}" if folder and glob.startswith(folder) else glob for glob in patterns]
     try:
-        return Globs(folder, tuple(patterns), path_filter(_expand(relative), ()))
+        globs = [glob if any_depth else re.sub(r"^(!?)(?=[^/]+$)", r"\1/", glob) for glob in _expand(relative)]
+        return Globs(folder, tuple(patterns), path_filter(globs, ()))
     except UsageError as error:
         problems.append(Problem(source, 1, str(error)))
         return Globs(folder, tuple(patterns))
@@ -261,10 +268,27 @@ def prose_lines(text: str, first_line: int = 1) -> Iterator[tuple[int, str]]:
     """The numbered lines that are outside fenced blocks."""
     fence = ""
     for number, line in enumerate(text.split("\n"), first_line):
-        if fence:
-            if line.strip().startswith(fence) and not line.strip().strip(fence[0]):
-                fence = ""
-        elif opening := _FENCE.match(line):
-            fence = opening[1]
-        else:
+        before, fence = fence, _fence_after(line, fence)
+        if not before and not fence:
             yield number, line
+
+
+def without_comments(text: str) -> str:
+    """Without the HTML comments that start a line of prose, as Claude Code reads it. Lines keep their numbers."""
+    lines, fence, opened = text.split("\n"), "", None
+    for number, line in enumerate(lines):
+        if opened is None and not fence and re.match(" {0,3}<!--", line):
+            opened = number
+        if opened is None:
+            fence = _fence_after(line, fence)
+        elif "-->" in line:
+            lines[opened : number + 1] = [*[""] * (number - opened), line.partition("-->")[2].lstrip()]
+            opened = None
+    return "\n".join(lines)
+
+
+def _fence_after(line: str, fence: str) -> str:
+    """The fence that is open after a line, if any."""
+    if fence:
+        return "" if line.strip().startswith(fence) and not line.strip().strip(fence[0]) else fence
+    return opening[1] if (opening := _FENCE.match(line)) else ""

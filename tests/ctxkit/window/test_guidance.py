@@ -163,3 +163,43 @@ def test_a_window_holds_the_rules_and_the_catalogue_and_a_body_only_once_it_is_c
     assert "Be brief." in first and "Knit a scarf" in first and "Steps of knit" not in first
     window.add({"role": "assistant", "content": "Yes?"}, "Use the knit skill")
     assert "Steps of knit" in str(window.build())
+
+
+def test_an_override_takes_the_place_of_the_agents_file_beside_it_unless_it_is_empty(tmp_path):
+    texts = {"AGENTS.md": "Top", "AGENTS.override.md": "Mine", "web/AGENTS.md": "Web", "web/AGENTS.override.md": "\n"}
+    assert guidance(tmp_path, texts).rules("web/a.ts") == [("AGENTS.override.md", "Mine"), ("web/AGENTS.md", "Web")]
+
+
+@pytest.mark.parametrize(("word", "is_on"), [("yes", True), ("On", True), ("no", False), ("OFF", False)])
+def test_a_boolean_may_be_any_of_yamls_words(tmp_path, word, is_on):
+    found = guidance(tmp_path, skill("knit", more=f"disable-model-invocation: {word}\n"))
+    assert (not found.catalogue(), found.warnings) == (is_on, ())
+
+
+def test_a_skill_with_no_description_is_offered_by_its_opening(tmp_path):
+    found = guidance(tmp_path, {".claude/skills/knit/SKILL.md": "Knit a\nscarf.\n\nCast on."})
+    assert found.catalogue() == "- knit: Knit a scarf."
+    assert names(found.matching("/knit")) == ["knit"]
+
+
+def test_a_claude_rules_bare_glob_matches_only_at_the_top(tmp_path):
+    found = guidance(tmp_path, {".claude/rules/a.md": '---\npaths: ["*.md", "{*.py,**/*.go}"]\n---\nRule'})
+    paths = ["a.md", "docs/a.md", "a.py", "src/a.py", "a.go", "src/a.go"]
+    assert [path for path in paths if found.rules(path)] == ["a.md", "a.py", "a.go", "src/a.go"]
+
+
+def test_cursor_passes_over_plain_markdown(tmp_path):
+    texts = {f".cursor/rules/a.{suffix}": f"---\nalwaysApply: true\n---\n{suffix}" for suffix in ("md", "mdc")}
+    assert guidance(tmp_path, texts).rules() == [(".cursor/rules/a.mdc", "mdc")]
+
+
+def test_claudes_files_lose_their_comments_outside_code(tmp_path):
+    kept = "Write `<!-- -->`.\n```\n<!-- kept -->\n```"
+    text = f"<!-- For people:\n```\n@a.md\n-->\n{kept}"
+    found = guidance(tmp_path, {"CLAUDE.md": text, "a.md": "A", ".claude/rules/b.md": "<!-- Why. --> B"})
+    assert found.rules() == [("CLAUDE.md", kept), (".claude/rules/b.md", "B")]
+
+
+def test_imports_go_four_hops(tmp_path):
+    found = guidance(tmp_path, {"CLAUDE.md": "@1.md", **{f"{n}.md": f"Rule {n} @{n + 1}.md" for n in range(1, 6)}})
+    assert names(found.rules()) == ["1.md", "2.md", "3.md", "4.md"]
