@@ -91,6 +91,7 @@ class MessageFormat(ABC):
 
     tokenizer_margin = 0.0
     """The share to add to counts made with the default tokenizer, if the provider's own is another."""
+    image_tokens = 1600
     shortest_cached_prefix = 1024
     needs_unique_call_ids = False
     moved_reasoning_warning = ""

@@ -63,7 +63,7 @@ class Window:
         summariser: Callable[[str, int], str] | None = None,
         tokenizer: str | Tokenizer | Callable[[str], int] | None = None,
         margin: float | None = None,
-        image_tokens: int = 1600,
+        image_tokens: int | None = None,
         prices: Mapping[str, float] | None = None,
     ) -> None:
         """`limit` is the model's window, of which `reserve` is left for the answer.
@@ -85,6 +85,7 @@ class Window:
         self._tools = settings.tool_list(tools, format, recall_cut)
         counter, self._warnings = load_tokenizer(tokenizer or "o200k_base")
         self._is_guess = bool(margin or self._warnings or (format.tokenizer_margin and tokenizer is None))
+        image_tokens = format.image_tokens if image_tokens is None else image_tokens
         meter = Meter(format, counter.count, whole_number(image_tokens, "image_tokens", 0))
         self._tool_tokens, self._system = meter.tools(self._tools), ("", 0)
         self._tool_text = json.dumps(self._tools)

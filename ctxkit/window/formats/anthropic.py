@@ -27,7 +27,10 @@ _UNMARKABLE = (*THINKING, "fallback", "mcp_tool_listing")
 
 class AnthropicMessages(BlockFormat):
     name = "anthropic"
-    tool_prompt_tokens = 350
+    # The highest that Anthropic documents for any of its models, since a window is not told which one it serves.
+    tool_prompt_tokens = 804
+    image_tokens = 4784
+    shortest_cached_prefix = 4096
     tokenizer_margin = 0.35
     needs_unique_call_ids = True
 

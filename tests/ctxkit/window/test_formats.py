@@ -128,3 +128,17 @@ def test_a_task_in_a_new_format_is_distilled(repo):
             assert memory.distil(conversation).record.text == (
                 "Task: Mend the rounding in the cart.\nOutcome: It now rounds once.\nFiles: shop/cart.py"
             )
+
+
+def test_anthropics_allowances_cover_its_documented_figures():
+    def report(*content, **settings):
+        window = ctxkit.Window(50_000, style="anthropic", margin=0, rules="rule " * 2000, **settings)
+        window.add({"role": "user", "content": [{"type": "text", "text": "Look."}, *content]})
+        window.build()
+        return window.build().report
+
+    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
+    plain = report()
+    assert report(image).tokens - plain.tokens >= 4784
+    assert report(tools=[{"name": "a", "input_schema": {}}], recall_cut=False).tokens - plain.tokens >= 804
+    assert plain.cached_tokens == 0 < report(image).cached_tokens

@@ -52,7 +52,7 @@ class Guidance:
 def arguments_for(dice, style, root):
     names = dice.sample(["state", "skills", "memory", "summary", "history", "output", "recalled"], dice.randrange(4))
     return {
-        "limit": dice.choice([1300, 2000, 4000]),
+        "limit": dice.choice([1300, 2000, 4000]) + (550 if style == "anthropic" else 0),  # For its prompt on tools.
         "style": style,
         "rules": ["Never push to main.", "Answer in French."],
         "tools": dice.choice([[], provider.schemas(style)]),

@@ -240,7 +240,7 @@ def test_the_sdks_replies_go_in_and_their_types_come_out(style):
         from anthropic.types import Message as Reply
 
         more = {"id": "m", "model": "m", "type": "message", "usage": {"input_tokens": 1, "output_tokens": 1}}
-    window = started(8000, style=style, tools=provider.schemas(style))
+    window = started(8000, style=style, tools=provider.schemas(style), image_tokens=1000)
     window.add({"role": "user", "content": [provider.image(style)]})
     said = provider.reply(style, "Looking.", [("a", "read", {}), ("b", "read", {})], "Let me see.")
     window.add(Reply.construct(**said, **more))
