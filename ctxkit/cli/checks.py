@@ -17,6 +17,7 @@ import numpy as np
 from ctxkit.config.load import load_config
 from ctxkit.config.settings import Config
 from ctxkit.memory.database import Database
+from ctxkit.memory.store import damage_in
 from ctxkit.rank.weights import load_weights
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.folders import cache_folder, data_folder
@@ -150,8 +151,10 @@ def _data() -> Finding:
     if (store := folder / "memory.sqlite").exists():
         with contextlib.closing(Database(store)) as database, database.reading() as sql:
             (verdict,) = sql.execute("PRAGMA quick_check(1)").fetchone()
-        if verdict != "ok":
-            return "broken", f"{store} is damaged. Restore it, or move it and import an export."
+            if verdict != "ok":
+                return "broken", f"{store} is damaged. Restore it, or move it and import an export."
+            if damage := list(damage_in(sql)):
+                return "broken", " ".join(damage)
     return "ok", f"{folder} holds {_size(_bytes_under(folder))}"
 
 

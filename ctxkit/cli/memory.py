@@ -13,6 +13,7 @@ import click
 
 from ctxkit.cli import terminal
 from ctxkit.cli.terminal import print_json, print_result, print_warnings, query_from
+from ctxkit_indexers.notices import gather, messages
 from ctxkit_indexers.phrases import printable
 
 if TYPE_CHECKING:
@@ -115,9 +116,9 @@ def _command(name: str) -> Callable[[Callable[..., Result]], click.Command]:
         @functools.wraps(work)
         def run(repo: str | None, config: str | None, as_json: bool, **given: Any) -> None:
             scope = {key: given.pop(key) for key in ("project", "tenant", "user", "session", "path")}
-            with _opened(repo, config, scope) as memory:
+            with _opened(repo, config, scope) as memory, gather() as notices:
                 result = work(memory, **given)
-                warnings = tuple(dict.fromkeys([*result.warnings, *memory.warnings]))
+                warnings = tuple(dict.fromkeys([*result.warnings, *memory.warnings, *messages(notices)]))
             print_warnings(warnings)
             if as_json:
                 print_json({**result.fields, "project": memory.project, "warnings": warnings})
@@ -182,8 +183,10 @@ def remember(memory: "Memory", text: str, untrusted: bool, **given: Any) -> Resu
 @_budget
 def recall(memory: "Memory", query: str, budget: int, **given: Any) -> Result:
     """List the best memories for QUERY, or without one the newest."""
+    from ctxkit.memory.api import listing_of
+
     found = memory.recall(query_from(query), **given)
-    text = memory.listing_of(found, budget)
+    text = listing_of(memory, found, budget)
     return Result(text if found else "No memory was found.\n", {"memories": list(map(of_record, found))})
 
 
@@ -284,6 +287,27 @@ def export(memory: "Memory", folder: str, level: Any) -> Result:
 def import_(memory: "Memory", folder: str, untrusted: bool, level: Any) -> Result:
     """Merge an export into one level."""
     return of_transfer("Imported", memory.import_from(folder, level=level, trusted=not untrusted))
+
+
+@_command("projects")
+@click.option("--merge", "other", metavar="NAME", help="First move that project's memories into this one.")
+def list_projects(memory: "Memory", other: str | None) -> Result:
+    """List the projects that have memories. A * marks those that this one reads."""
+    from ctxkit.memory import projects, records
+    from ctxkit.memory.access import ACCESS
+
+    access, moved = ACCESS[memory], 0
+    if other is not None:
+        with access.database.writing() as sql:
+            moved = projects.merge(sql, access.scope, access.former, other, records.now())
+        access.database.scrub()
+    with access.database.reading() as sql:
+        counts = projects.counts(sql, access.scope)
+        ours = {memory.project, *projects.other_names(sql, access.scope, access.former)}
+    lines = [f"Merged {other} into {memory.project}: {moved} moved.\n"] if moved else []
+    lines += [f"{'*' if name in ours else ' '} {count:>6}  {name}\n" for name, count in counts.items()]
+    listed = [{"name": name, "memories": count, "current": name in ours} for name, count in counts.items()]
+    return Result("".join(lines) or "No project has memories.\n", {"projects": listed, "moved": moved})
 
 
 @_command("index")

@@ -1,6 +1,7 @@
 """One scope's way to its rows, and from rows to records that are checked against the code."""
 
 import contextlib
+import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
@@ -8,7 +9,7 @@ from weakref import WeakKeyDictionary
 import msgspec
 
 from ctxkit.engine import Engine
-from ctxkit.memory import anchors, drafts, policy, records
+from ctxkit.memory import anchors, drafts, policy, projects, records
 from ctxkit.memory.anchors import Checked
 from ctxkit.memory.database import Database
 from ctxkit.memory.policy import contradicting, superseders
@@ -30,12 +31,12 @@ class Access:
     @contextlib.contextmanager
     def reading(self) -> Iterator[Store]:
         with self.database.reading() as sql:
-            yield Store(sql, self.scope, self.former, records.now())
+            yield self._store(sql)
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[Store]:
         with self.database.writing() as sql:
-            yield Store(sql, self.scope, self.former, records.now())
+            yield self._store(sql)
 
     def records_of(self, rows: Sequence[MemoryRow]) -> list[MemoryRecord]:
         """Call it outside any transaction: checking anchors may have to index the repository."""
@@ -58,6 +59,9 @@ class Access:
             for check in checks
             if check.state in ("moved", "changed")
         }
+
+    def _store(self, sql: sqlite3.Connection) -> Store:
+        return Store(sql, self.scope, projects.other_names(sql, self.scope, self.former), records.now())
 
 
 ACCESS: WeakKeyDictionary[object, Access] = WeakKeyDictionary()

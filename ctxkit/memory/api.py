@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, get_args
 from ctxkit.arguments import PathName, Paths, one_of, texts_of, whole_number
 from ctxkit.config.load import load_config
 from ctxkit.engine import engine_of
-from ctxkit.memory import anchors, disclosure, drafts, exchange, export_files, policy, records
+from ctxkit.memory import anchors, disclosure, drafts, exchange, export_files, policy, projects, records
 from ctxkit.memory.access import ACCESS, Access
 from ctxkit.memory.database import Database
 from ctxkit.memory.recall import MemoryRanker
 from ctxkit.memory.records import Kind, MemoryRecord, Saved, Transfer, Verdict, Version
-from ctxkit.memory.scopes import Level, MemoryScope, project_of
+from ctxkit.memory.scopes import Level, MemoryScope, ProjectFolder, project_of
 from ctxkit.memory.store import LIVE
 from ctxkit.pack.request import TokenizerChoice
 from ctxkit.retrieve.scope import relative_path
+from ctxkit.window.builder import stale_notice
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.folders import data_folder
 from ctxkit_indexers.models import load_tokenizer
@@ -63,7 +64,8 @@ class Memory:
             engine = None if repo is None else engine_of(repo)
         except UsageError:
             raise UsageError("`repo` must be an open repository, as in ctxkit.Memory(ctxkit.open(folder)).") from None
-        name, *former = project_of(engine.root if engine else ".") if project is None else (project,)
+        folder = project_of(engine.root if engine else ".") if project is None else ProjectFolder((project,))
+        name, *former = folder.names
         self._engine, self._scope = engine, MemoryScope(tenant, user, name, session)
         config = engine.config if engine else load_config(Path())[0]
         self._tokenizer = tokenizer or config.pack.tokenizer
@@ -72,7 +74,8 @@ class Memory:
         )
         self._access = ACCESS[self] = Access(self._database, self._scope, former, engine)
         self._ranker = MemoryRanker(self._database, embedder or config.embeddings)
-        self.warnings: tuple[str, ...] = ()
+        self._left_behind = projects.follow(self._database, self._scope, folder) if folder.checkout else ()
+        self.warnings: tuple[str, ...] = self._left_behind
         """Whatever was degraded in the latest recall, or in the latest text made from memories."""
 
     @property
@@ -162,8 +165,11 @@ class Memory:
     def forget(self, *ids: str) -> None:
         """Erase memories with their versions, search terms and vectors. It rewrites the file, so pass many at once."""
         with self._access.writing() as store:
-            for row in [store.get(id) for id in ids]:
+            damaged = store.damaged()
+            for row in [store.get(id) for id in ids if str(id) not in damaged]:
                 policy.forget(store, row)
+            for id in damaged.keys() & ids:
+                store.forget(damaged[id])
         self._database.scrub()
 
     def forget_expired(self) -> int:
@@ -201,20 +207,27 @@ class Memory:
             found.update(zip((row.row for row in rows), self._access.records_of(rows), strict=True))
             return [row.row for row in rows if found[row.row].stale]
 
-        limit, kinds = whole_number(limit, "the limit", 1), drafts.checked_kinds(kinds)
+        limit, wanted = whole_number(limit, "the limit", 1), drafts.checked_kinds(kinds)
         near = [
             relative_path(self._engine.root if self._engine else Path.cwd(), path) for path in texts_of(near, "near")
         ]
         with gather() as notices:
-            hits = self._ranker.rank(
-                scopes, query, limit=limit, now=now, kinds=kinds, near=near, stale_among=stale_among
-            )
-        self.warnings = messages(notices)
-        return [found[hit.row] for hit in hits if hit.row in found]
+            asked = limit
+            while True:  # Once, unless damaged memories took places.
+                hits = self._ranker.rank(
+                    scopes, query, limit=asked, now=now, kinds=wanted, near=near, stale_among=stale_among
+                )
+                best = [found[hit.row] for hit in hits if hit.row in found]
+                if len(best) >= limit or len(hits) < asked:
+                    break
+                asked *= 2
+        self.warnings = (*self._left_behind, *messages(notices))
+        return best[:limit]
 
     def index(self) -> int:
         """Make every missing vector now, as after a large import, and return how many. Raises if there is no model."""
-        with self._access.reading() as store:
+        with self._access.writing() as store:
+            store.mend_search_texts()
             scopes, now = list(store.levels), store.now.timestamp()
         return self._ranker.complete(scopes, now)
 
@@ -228,11 +241,7 @@ class Memory:
         kinds: Kind | Sequence[Kind] = (),
     ) -> str:
         """The first step of disclosure: a line for each memory that `recall` finds."""
-        return self.listing_of(self.recall(query, limit, near=near, kinds=kinds), budget)
-
-    def listing_of(self, records: Sequence[MemoryRecord], budget: int = 600) -> str:
-        """The same for memories that you have recalled already."""
-        return self._fitted(disclosure.listing(records, *self._limits(budget)), records)
+        return listing_of(self, self.recall(query, limit, near=near, kinds=kinds), budget)
 
     def timeline(self, id: str, budget: int = 600, *, around: int = 5) -> str:
         """The second step: a memory, marked `*`, among those that were saved just before and after it."""
@@ -262,10 +271,11 @@ class Memory:
     def export_to(self, folder: PathName, *, level: Level = "project") -> Transfer:
         """Add one level's memories, verdicts and deletions to a folder of files that merge through git."""
         self._scope.key(level)
-        with self._access.reading() as store:
-            entries = exchange.entries_of(store, level)
-        with _in_folder(folder) as path, gather() as notices:
-            return exchange.summary(export_files.write(path, entries), notices)
+        with gather() as notices:
+            with self._access.reading() as store:
+                entries = exchange.entries_of(store, level)
+            with _in_folder(folder) as path:
+                return exchange.summary(export_files.write(path, entries), notices)
 
     def import_from(self, folder: PathName, *, level: Level = "project", trusted: bool = True) -> Transfer:
         """Merge an export into one level: all of it, or on any fault none.
@@ -295,16 +305,6 @@ class Memory:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def stale_notice(self, shown: str) -> str:
-        """For a window: which of the memories in its text have gone stale, unless that text says so already."""
-        if not self._engine or not (ids := disclosure.shown_as_fresh(shown)):
-            return ""
-        with self._access.reading() as store:
-            rows = [row for row in map(store.find, ids) if row and row.newest.anchors]
-        return disclosure.stale_notice(
-            [record for record in self._access.records_of(rows) if record.stale][:_MOST_IN_A_WINDOW]
-        )
-
     def _limits(self, budget: int, count: disclosure.Count | None = None) -> tuple[int, disclosure.Count]:
         if count is None:
             tokenizer, warnings = load_tokenizer(self._tokenizer)
@@ -315,6 +315,21 @@ class Memory:
         if found and not text:
             self.warnings += ("the budget is too small for any memory. Raise it.",)
         return text
+
+
+def listing_of(memory: Memory, found: Sequence[MemoryRecord], budget: int) -> str:
+    """`Memory.listing`, for memories that have been recalled already."""
+    return memory._fitted(disclosure.listing(found, *memory._limits(budget)), found)
+
+
+@stale_notice.register
+def _stale_notice(memory: Memory, shown: str) -> str:
+    access = ACCESS[memory]
+    if not access.engine or not (ids := disclosure.shown_as_fresh(shown)):
+        return ""
+    with access.reading() as store:
+        rows = [row for row in map(store.find, ids) if row and row.newest.anchors]
+    return disclosure.stale_notice([record for record in access.records_of(rows) if record.stale][:_MOST_IN_A_WINDOW])
 
 
 @contextlib.contextmanager

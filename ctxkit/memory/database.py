@@ -96,7 +96,21 @@ _FIRST = (
     END""",
 )
 
-STEPS: tuple[tuple[str, ...], ...] = (_FIRST,)
+_SECOND = (
+    # What each repository's folder was when it was last opened, so that a change of name is noticed.
+    """CREATE TABLE checkouts (
+        tenant TEXT NOT NULL, user TEXT NOT NULL, folder TEXT NOT NULL,
+        project TEXT NOT NULL, first_commit TEXT NOT NULL, head TEXT NOT NULL,
+        PRIMARY KEY (tenant, user, folder)
+    ) WITHOUT ROWID""",
+    # The project `name` also reads what is stored under `former`. Both are `scopes.folded`.
+    """CREATE TABLE former_names (
+        tenant TEXT NOT NULL, user TEXT NOT NULL, name TEXT NOT NULL, former TEXT NOT NULL,
+        PRIMARY KEY (tenant, user, name, former)
+    ) WITHOUT ROWID""",
+)
+
+STEPS: tuple[tuple[str, ...], ...] = (_FIRST, _SECOND)
 
 _WAIT_SECONDS = 60
 

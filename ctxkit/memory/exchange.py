@@ -59,19 +59,27 @@ def admitted(entry: Entry) -> Entry:
         raise CtxkitError(f"nothing was imported. Remove the files of memory {entry.id}: {error}") from None
 
 
-def merge(store: Store, level: Level, entries: Sequence[Entry]) -> list[Entry]:
-    """Returns the entries that changed something. The order of imports makes no difference to what is kept."""
+def merge(store: Store, level: Level, entries: Sequence[Entry], arrived: Sequence[str] = ()) -> list[Entry]:
+    """Returns the entries that changed something. The order of imports makes no difference to what is kept.
+
+    `arrived` names memories that are here already, but have yet to be compared with the others.
+    """
     doomed = {entry.id for entry in entries if isinstance(entry, Forgotten)}
-    gone, taken = doomed | store.forgotten(level), list[Entry]()
+    versions = sorted((each for each in entries if isinstance(each, Version)), key=_age)
+    gone, taken = doomed | store.forgotten(level), list[Entry](store.restore(versions, level))
+    damaged = store.damaged(level)
     superseded = {row.id for row in store.select("superseded", level)}
-    for version in sorted((each for each in entries if isinstance(each, Version)), key=_age):
-        if version.id not in gone and _take(store, level, version):
+    for version in versions:
+        if version.id not in gone and version.id not in damaged and _take(store, level, version):
             taken.append(version)
     for relation in _latest(entries):
         _relate(store, level, relation, gone)
-    changed = sorted({entry.id for entry in taken})
+    changed = sorted({*arrived, *(entry.id for entry in taken)})
     for id in sorted(doomed):
-        if row := _at(store, level, id):
+        if id in damaged:
+            store.forget(damaged[id])
+            taken.append(Forgotten(id))
+        elif row := _at(store, level, id):
             policy.forget(store, row)
             taken.append(Forgotten(id))
         store.bar(level, id)
@@ -90,7 +98,7 @@ def merge_untrusted(store: Store, level: Level, entries: Sequence[Entry]) -> lis
     past = {entry.id for entry in entries if isinstance(entry, Forgotten)}
     past |= {relation.other for relation in _latest(entries) if relation.verdict == "supersedes"}
     newest = {each.id: each for each in sorted((each for each in entries if isinstance(each, Version)), key=_age)}
-    gone, taken = store.forgotten(level), list[Entry]()
+    gone, taken = {*store.forgotten(level), *store.damaged(level)}, list[Entry]()
     for version in newest.values():
         id = hashlib.sha256(name_of(version).encode()).hexdigest()[:12]  # The same each time, so it stays forgotten.
         if version.id not in past and id not in gone and not store.find(id):

@@ -81,7 +81,7 @@ def forget(store: Store, row: MemoryRow) -> None:
     where = "gist = :gist AND superseded AND row != :row"
     copies = store.select(where, store.levels[row.scope], gist=gist_of(row.newest), row=row.row)
     for each in (*(copy for copy in copies if row.id in superseders(store, copy)), row):
-        store.forget(each)
+        store.forget(each.row)
 
 
 def judge(

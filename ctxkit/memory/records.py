@@ -106,7 +106,11 @@ def encoded(entry: Entry) -> bytes:
 
 
 def name_of(entry: Entry) -> str:
-    return hashlib.sha256(encoded(entry)).hexdigest()[:16]
+    return hash_of(encoded(entry))
+
+
+def hash_of(body: bytes) -> str:
+    return hashlib.sha256(body).hexdigest()[:16]
 
 
 def now() -> datetime:

@@ -50,20 +50,42 @@ class MemoryScope:
 _NO_SESSION = "session", None
 
 
-def project_of(folder: str | os.PathLike[str]) -> tuple[str, ...]:
+@dataclass(frozen=True, slots=True)
+class ProjectFolder:
+    names: tuple[str, ...]
     """The project's name: its remote, else its first commit, else its folder. Then the names that it had before."""
+    checkout: Checkout | None = None
+    first_commit: str = ""
+    head: str = ""
+
+    def continues(self, name: str, first_commit: str, head: str) -> bool:
+        """Whether it is still the repository that was seen here as `name`, and not another at the same path."""
+        has_other_remote = name != self.names[0] and not name.startswith("commit:")
+        if not self.checkout or not head or (has_other_remote and first_commit != self.first_commit):
+            return False
+        try:  # Git keeps an amended commit for weeks.
+            return bool(self.checkout.run("rev-parse", "--verify", "--quiet", f"{head}^{{commit}}"))
+        except GitFailure:
+            return False
+
+
+def project_of(folder: str | os.PathLike[str]) -> ProjectFolder:
     if not Path(folder).is_dir():
         raise UsageError(f"{folder} is not a folder. Name the project's folder.")
     if not (checkout := checkout_around(folder)):
-        return (_folder_name(real_folder(real_path(folder))),)
+        return ProjectFolder((_folder_name(real_folder(real_path(folder))),))
     try:
-        remote = _remote(checkout)
-        first = checkout.first_commit()
+        remote, first, head = _remote(checkout), checkout.first_commit(), checkout.head()
     except GitFailure as failure:
         raise CtxkitError(f"cannot tell which project {folder} is ({failure}). Give the project's name.") from None
     home = checkout.common_folder.removesuffix(".git/") if checkout.common_folder.endswith("/.git/") else None
     names = remote, first and f"commit:{first}", _folder_name(home or checkout.common_folder)
-    return tuple(filter(None, names))
+    return ProjectFolder(tuple(filter(None, names)), checkout, first, head)
+
+
+def folded(project: str) -> str:
+    """Equal for two spellings of one project's name. Paths that differ in case may be different folders."""
+    return project if project.startswith("folder:") else project.casefold()
 
 
 def remote_name(url: str) -> str | None:

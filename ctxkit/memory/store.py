@@ -8,14 +8,17 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from ctxkit.memory.records import Relation, Version, encoded, name_of
+from ctxkit.memory.records import Relation, Version, encoded, hash_of, name_of
 from ctxkit.memory.scopes import Level, MemoryScope
 from ctxkit.memory.wording import gist
-from ctxkit_indexers.errors import UsageError
+from ctxkit_indexers.errors import CtxkitError, UsageError
+from ctxkit_indexers.notices import warn
 
 LIVE = "superseded = 0 AND (expires IS NULL OR expires > :now)"
 _KEY = "tenant = ? AND user = ? AND project = ? AND session = ?"
 _DECODER = msgspec.json.Decoder(Version)
+_EARLIER_DAMAGE = "an earlier version of memory {} is damaged on disk, and is left out. Import an export that holds it."
+_BODY = "SELECT CAST(name AS BLOB), CAST(body AS BLOB) FROM versions WHERE row = ?"
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,12 +57,42 @@ class Store:
     def select(
         self, where: str = "1", level: Level | None = None, *, order: str = "row", limit: int = -1, **values: object
     ) -> list[MemoryRow]:
+        """A memory whose newest version is damaged is left out, with a warning."""
         found = self._sql.execute(
             f"SELECT row, scope, id, created, seen, saves, superseded FROM memories "
             f"WHERE scope IN ({self._scopes(level)}) AND ({where}) ORDER BY {order} LIMIT :limit",
             {"now": self.now.timestamp(), "limit": limit, **values},
-        )
-        return [MemoryRow(self._newest(columns[0]), *columns) for columns in found.fetchall()]
+        ).fetchall()
+        rows = []
+        for columns in found:
+            if newest := _newest(self._sql, columns[0]):
+                rows.append(MemoryRow(newest, *columns))
+            else:
+                warn("memory", damage_message(columns[2]))
+        if len(rows) < len(found) == limit:
+            others = f"({where}) AND row NOT IN ({', '.join(str(columns[0]) for columns in found)})"
+            rows += self.select(others, level, order=order, limit=limit - len(rows), **values)
+        return rows
+
+    def damaged(self, level: Level | None = None) -> dict[str, int]:
+        """The row of each id that `select` leaves out."""
+        found = self._sql.execute(f"SELECT id, row FROM memories WHERE scope IN ({self._scopes(level)})")
+        return {id: row for id, row in found.fetchall() if not _newest(self._sql, row)}
+
+    def restore(self, versions: Sequence[Version], level: Level) -> list[Version]:
+        """Put good copies in the place of damaged versions, and return those that were needed."""
+        ours = f"SELECT row FROM memories WHERE scope IN ({self._scopes(level)}) AND id = ?1"
+        put = f"UPDATE versions SET body = ?3 WHERE row IN ({ours}) AND name = ?2 AND body != ?3"
+        needed = [each for each in versions if self._sql.execute(put, (each.id, name_of(each), encoded(each))).rowcount]
+        if needed:
+            self.mend_search_texts()
+        return needed
+
+    def mend_search_texts(self) -> None:
+        """The text that is searched is a copy of the newest version's, so a damaged one can be written again."""
+        for row in self.select():
+            if not _is_searched_by(self._sql, row.row, row.newest):
+                self.revise(row, row.newest)
 
     def numbered(self, rows: Sequence[int]) -> list[MemoryRow]:
         """Those of the rows that are visible and live, in the order given."""
@@ -72,6 +105,8 @@ class Store:
 
     def get(self, id: str) -> MemoryRow:
         if not (row := self.find(id)):
+            if isinstance(id, str) and id in self.damaged():
+                raise CtxkitError(damage_message(id))
             raise UsageError(f"there is no memory {id!r:.40} in this scope. Recall lists the ids.")
         return row
 
@@ -102,8 +137,10 @@ class Store:
         return side("<", "created DESC, row DESC")[::-1], row, side(">", "created, row")
 
     def versions(self, row: MemoryRow) -> list[Version]:
-        found = self._sql.execute("SELECT body FROM versions WHERE row = ? ORDER BY number, time, name", (row.row,))
-        return [_DECODER.decode(body) for (body,) in found]
+        found = [_intact(*each) for each in self._sql.execute(f"{_BODY} ORDER BY number, time, name", (row.row,))]
+        if None in found:
+            warn("memory", _EARLIER_DAMAGE.format(row.id))
+        return [version for version in found if version]
 
     def forgotten(self, level: Level) -> set[str]:
         return {id for (id,) in self._sql.execute(f"SELECT id FROM forgotten WHERE scope IN ({self._scopes(level)})")}
@@ -130,6 +167,7 @@ class Store:
         return self._add(made.lastrowid or 0, version)
 
     def revise(self, row: MemoryRow, version: Version) -> MemoryRow:
+        self._prepare_to_unindex(row.row)
         return self._add(row.row, version)
 
     def confirm(self, row: MemoryRow, time: datetime) -> MemoryRow:
@@ -155,10 +193,25 @@ class Store:
             ends,
         )
 
-    def forget(self, row: MemoryRow) -> None:
+    def move_to(self, other: "Store", level: Level) -> None:
+        """Give a level's rows to another scope. Where that has the same key already, its own row stays."""
+        ends = {"old": self._own(level), "new": other._own(level)}
+        for statement in (
+            "UPDATE OR IGNORE memories SET scope = :new, saves = saves WHERE scope = :old",  # `saves` raises the tick.
+            "UPDATE OR IGNORE relations SET scope = :new WHERE scope = :old",
+            "UPDATE OR IGNORE relations SET other_scope = :new WHERE other_scope = :old",
+            "DELETE FROM memories WHERE scope = :old",
+            "DELETE FROM relations WHERE :old IN (scope, other_scope)",
+            "UPDATE scopes SET tick = tick + 1, removals = removals + 1 WHERE scope = :old",
+        ):
+            self._sql.execute(statement, ends)
+
+    def forget(self, row: int) -> None:
         """What it superseded stays superseded. `Database.scrub` must follow."""
-        key = {"scope": row.scope, "id": row.id}
-        self._sql.execute("DELETE FROM memories WHERE row = ?", (row.row,))
+        scope, id = self._sql.execute("SELECT scope, id FROM memories WHERE row = ?", (row,)).fetchone()
+        key = {"scope": scope, "id": id}
+        self._prepare_to_unindex(row)
+        self._sql.execute("DELETE FROM memories WHERE row = ?", (row,))
         self._sql.execute("DELETE FROM relations WHERE other_scope = :scope AND other = :id", key)
         self._sql.execute("DELETE FROM relations WHERE scope = :scope AND id = :id AND verdict != 'supersedes'", key)
         self._sql.execute("INSERT OR IGNORE INTO forgotten VALUES (:scope, :id)", key)
@@ -173,10 +226,10 @@ class Store:
     def _add(self, row: int, version: Version) -> MemoryRow:
         time = version.time.timestamp()
         self._sql.execute(
-            "INSERT OR IGNORE INTO versions VALUES (?, ?, ?, ?, ?)",
+            "REPLACE INTO versions VALUES (?, ?, ?, ?, ?)",
             (row, name_of(version), version.number, time, encoded(version)),
         )
-        newest = self._newest(row)
+        newest = _newest(self._sql, row) or version
         self._sql.execute(
             "UPDATE memories SET kind = :kind, topic = :topic, trusted = :trusted, title = :title, text = :text, "
             "gist = :gist, expires = :expires, created = min(created, :at), seen = max(seen, :at) WHERE row = :row",
@@ -192,9 +245,10 @@ class Store:
         self._sql.executemany("INSERT INTO places VALUES (?, ?)", {(row, anchor["path"]) for anchor in newest.anchors})
         return self.select("row = :row", row=row)[0]
 
-    def _newest(self, row: int) -> Version:
-        newest = "SELECT body FROM versions WHERE row = ? ORDER BY number DESC, time DESC, name DESC LIMIT 1"
-        return _DECODER.decode(self._sql.execute(newest, (row,)).fetchone()[0])
+    def _prepare_to_unindex(self, row: int) -> None:
+        """FTS5 finds the words to remove by the text, so with a damaged text it would leave some behind."""
+        if not _is_searched_by(self._sql, row, _newest(self._sql, row)):
+            self._sql.execute("INSERT INTO words (words) VALUES ('rebuild')")
 
     def _own(self, level: Level) -> int:
         key = self._scope.key(level)
@@ -205,6 +259,37 @@ class Store:
 
     def _scopes(self, level: Level | None = None) -> str:
         return ", ".join(str(scope) for scope, its in self.levels.items() if level in (None, its))
+
+
+def damage_in(sql: sqlite3.Connection) -> Iterator[str]:
+    """A message for each damaged memory of any scope. SQLite's own check does not look at values."""
+    for row, id, project in sql.execute("SELECT row, id, project FROM memories JOIN scopes USING (scope)").fetchall():
+        name = f"{id} of {project}" if project else id
+        if not (newest := _newest(sql, row)):
+            yield damage_message(name)
+        elif not all(_intact(*each) for each in sql.execute(_BODY, (row,))):
+            yield _EARLIER_DAMAGE.format(name)
+        elif not _is_searched_by(sql, row, newest):
+            yield f"the text by which memory {name} is searched is damaged on disk. `ctxkit memory index` mends it."
+
+
+def damage_message(id: str) -> str:
+    return f"memory {id} is damaged on disk, and is left out. Import an export that holds it, or forget it."
+
+
+def _newest(sql: sqlite3.Connection, row: int) -> Version | None:
+    found = sql.execute(f"{_BODY} ORDER BY number DESC, time DESC, name DESC LIMIT 1", (row,)).fetchone()
+    return _intact(*found) if found else None
+
+
+def _intact(name: bytes, body: bytes) -> Version | None:
+    """A version's name is its hash, so damage shows even where the text is still valid."""
+    return _DECODER.decode(body) if hash_of(body).encode() == name else None
+
+
+def _is_searched_by(sql: sqlite3.Connection, row: int, version: Version | None) -> bool:
+    same = "SELECT 1 FROM memories WHERE row = ? AND title = ? AND text = ?"
+    return bool(version and sql.execute(same, (row, version.title, version.text)).fetchone())
 
 
 def gist_of(version: Version) -> bytes:

@@ -163,6 +163,8 @@ class MemoryCandidates:
 # Find the embedding model, and keep memories' vectors under its name.
 
 _BATCH = 256
+_WORDING = "CAST(title AS BLOB), CAST(text AS BLOB)"
+"""As bytes, so that one damaged text does not fail its whole batch."""
 
 
 class LazyEmbedder:
@@ -201,14 +203,15 @@ def embed_memories(database: Database, embedder: Embedder, rows: Sequence[int]) 
         batch = rows[start : start + _BATCH]
         with database.reading() as sql:
             marks = ", ".join("?" * len(batch))
-            found = sql.execute(f"SELECT row, title, text FROM memories WHERE row IN ({marks})", batch).fetchall()
+            found = sql.execute(f"SELECT row, {_WORDING} FROM memories WHERE row IN ({marks})", batch).fetchall()
         if not found:
             continue
-        texts = [text if text.startswith(title) else f"{title}\n{text}" for _, title, text in found]
+        joined = (text if text.startswith(title) else title + b"\n" + text for _, title, text in found)
+        texts = [text.decode(errors="replace") for text in joined]
         codes = codes_from(embedder.name, embedder.embed, texts)
         with database.writing() as sql:
             for memory, vector in zip(found, codes, strict=True):
                 # It changes nothing but the tick, which tells every reader of the new vector.
-                touch = "UPDATE memories SET saves = saves WHERE row = ? AND title = ? AND text = ?"
+                touch = f"UPDATE memories SET saves = saves WHERE row = ? AND ({_WORDING}) = (?, ?)"
                 if sql.execute(touch, memory).rowcount:
                     sql.execute("REPLACE INTO vectors VALUES (?, ?, ?)", (memory[0], embedder.name, vector.tobytes()))

@@ -4,6 +4,7 @@ A compaction first keeps the working state and the newest exchange, then gives e
 floor), and shares the rest by priority.
 """
 
+import functools
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -43,9 +44,15 @@ class CodeSource(Protocol):
 
 
 class MemorySource(Protocol):
-    """It may also have `warnings`, and `stale_notice(text)` to say which memories in a text have gone stale."""
+    """It may also have `warnings`."""
 
     def brief(self, query: str, budget: int, /, *, near: Sequence[str], count: Count) -> str: ...
+
+
+@functools.singledispatch
+def stale_notice(memory: object, shown: str) -> str:
+    """Which memories in a text have gone stale, unless it says so already. A kind of source that can tell registers."""
+    return ""
 
 
 class GuidanceSource(Protocol):
@@ -330,9 +337,7 @@ class Additions:
 
     def stale_memories(self, memory: object, prompt: Sequence[PromptItem]) -> list[PromptItem]:
         """A notice for the end of the prompt: labelling a memory where it stands would break the cache."""
-        if not hasattr(memory, "stale_notice"):
-            return []
-        notice = memory.stale_notice("\n".join(item.message.text for item in prompt))
+        notice = stale_notice(memory, "\n".join(item.message.text for item in prompt))
         return [data("history", "stale memories", notice, self.meter)] if notice else []
 
     def code(self, repo: CodeSource, query: str, budget: int, tokenizer: Any, files: FileDigests) -> list[PromptItem]:

@@ -97,3 +97,16 @@ def test_index_makes_the_missing_vectors_or_says_that_there_is_no_model(run, mon
     assert 'backend is "none"' in run("index", status=1)
     monkeypatch.delenv("CTXKIT_CONFIG")
     assert [run("index"), run("index", "--json")["embedded"]] == ["Embedded: 1.\n", 0]
+
+
+def test_projects_are_listed_and_merged(run):
+    for project, text in (("old", "Prices are in cents."), ("old", "Tax is rounded once."), ("new", "Ship by post.")):
+        run("remember", text, "--project", project)
+    run("remember", "Not yours.", "--project", "private", "--user", "other")
+    assert run("projects", "--project", "new") == "*      1  new\n       2  old\n"
+    assert "no project 'private'" in run("projects", "--project", "new", "--merge", "private", status=2)
+    assert "is this project" in run("projects", "--project", "new", "--merge", "NEW", status=2)
+    merged = run("projects", "--project", "new", "--merge", "Old", "--json")
+    assert (merged["moved"], merged["projects"]) == (2, [{"name": "new", "memories": 3, "current": True}])
+    for project in ("old", "new"):
+        assert len(run("recall", "--project", project, "--json")["memories"]) == 3

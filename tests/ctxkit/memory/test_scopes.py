@@ -14,14 +14,15 @@ from remembering import bytes_under, git, opened
 def test_nothing_crosses_a_scope(tmp_path, seed):
     """Callers share their names' spellings, their texts and their topics. A source says where a write was meant for."""
     chance, names = random.Random(seed), chance_names(seed)
-    callers = list(itertools.product(names, names, names, [*names, None]))
+    projects = [name.replace("A", "b") for name in names]  # Only a project's name is the same in another case.
+    callers = list(itertools.product(names, names, projects, [*names, None]))
     homes, forgotten = {}, set()
 
     def sees(caller, home):
         return caller[: len(home)] == home
 
     def mark(home):
-        return "home" + "".join(str(names.index(name)) for name in home) + "."
+        return "home" + "".join(str([*names, *projects].index(name)) for name in home) + "."
 
     def state(of):
         with memories[of]._database.reading() as sql:
@@ -109,7 +110,7 @@ def test_a_subfolder_a_worktree_and_ssh_and_https_clones_are_one_project(tmp_pat
     for clone in ("ssh", "https", "local"):
         git(tmp_path, "clone", "main", clone)
     places = [main, main / "src", *(tmp_path / name for name in ("worktree", "ssh", "https", "local"))]
-    assert {project_of(place)[0] for place in places} == {"commit:" + git(main, "rev-parse", "HEAD")}
+    assert {project_of(place).names[0] for place in places} == {"commit:" + git(main, "rev-parse", "HEAD")}
 
     git(main, "remote", "add", "origin", "ssh://git@example.invalid:2222/team/shop")
     git(tmp_path / "ssh", "remote", "set-url", "origin", "git@example.invalid:team/shop.git")
@@ -119,7 +120,7 @@ def test_a_subfolder_a_worktree_and_ssh_and_https_clones_are_one_project(tmp_pat
         with opened(tmp_path, project=None) as memory:
             assert memory.project == "example.invalid/team/shop"
             assert memory.remember("Prices are in cents.").record.saves == number
-    assert project_of(started(tmp_path / "another"))[0] not in project_of(main)
+    assert project_of(started(tmp_path / "another")).names[0] not in project_of(main).names
 
 
 def test_memories_stay_with_a_project_as_it_gains_git_and_then_a_remote(tmp_path, monkeypatch):
