@@ -71,7 +71,7 @@ def test_code_newer_than_the_approximate_index_is_found_until_and_after_it_is_re
     assert found(repo, "feed giraffe")[0].name == "feed_giraffe"
 
 
-@pytest.mark.parametrize("lost", ["nearest-*/*", "nearest"])
+@pytest.mark.parametrize("lost", ["nearest-*/*.lance", "nearest"])
 def test_a_damaged_approximate_index_gives_way_to_exact_search_until_it_is_rebuilt(repo, cache, lost):
     [path] = cache.rglob(lost)
     shutil.rmtree(path) if path.is_dir() else path.write_bytes(b"cut")
