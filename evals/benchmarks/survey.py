@@ -116,7 +116,7 @@ def drawn_lines(shapes: dict[str, Outline], texts: dict[str, str], count: int) -
     """From as many files, a line with two words or more: its path, its number and its text."""
     dice = random.Random(0)
     for path in dice.sample(sorted(shapes), min(count, len(shapes))):
-        lines, secret = texts[path].split("\n"), secret_lines(texts[path])
+        lines, secret = texts[path].split("\n"), secret_lines(texts[path], path)
         numbers = (number for unit in shapes[path].units for number in range(unit.start, unit.end + 1))
         if worded := [n for n in numbers if n not in secret and len(WORD.findall(lines[n - 1])) > 1]:
             number = dice.choice(worded)
@@ -148,7 +148,7 @@ def survey(root: Path, rounds: int, config: str | None, verbose: bool) -> tuple[
             if not is_found(repo, path, number, line, max(10, len(shapes[path].units))):
                 faults.append(f"{path}:{number} is not found by its text")
     imports = list(internal_imports(shapes, texts))
-    withheld = [f"{path}:{line}" for path, text in texts.items() for line in secret_lines(text)]
+    withheld = [f"{path}:{line}" for path, text in texts.items() for line in secret_lines(text, path)]
     as_text = status.skipped.keys() & texts.keys()
     if verbose:
         notes = [f"{path}: {module} is not resolved" for path, module, resolved in imports if not resolved]

@@ -177,7 +177,7 @@ def oracle_context(root: Path, located: Sequence[Located], budget: int, tokenize
     @cache
     def text_of(path: str) -> Text:
         lines = read_text(root, path, SourceRules()).lines
-        return Text(lines, secret_lines("\n".join(lines)))
+        return Text(lines, secret_lines("\n".join(lines), path))
 
     def size(regions: Sequence[Region]) -> int:
         return sum(len(line) for at in regions for line in text_of(at.path).lines[at.start_line - 1 : at.end_line])

@@ -186,7 +186,7 @@ def _problem(facts: Sequence[Located], files: CorpusFiles) -> str:
     if not all(fact.choices for fact in facts):
         return "a fact is no longer in the corpus"
     regions = [region for fact in facts for choice in fact.choices for region in choice]
-    secrets = {path: secret_lines(files[path].text) for path in {region.path for region in regions}}
+    secrets = {path: secret_lines(files[path].text, path) for path in {region.path for region in regions}}
     if any(region.start_line <= line <= region.end_line for region in regions for line in secrets[region.path]):
         return "a fact holds a secret"
     return ""
