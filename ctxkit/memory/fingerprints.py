@@ -194,7 +194,8 @@ def pieces_of(text: str, method: str) -> dict[str, CodePiece]:
     attributes = {node.id for node in facts.attributes}
     found: dict[str, list[list[Node]]] = {}
     for name, definition in _named(facts.definitions, ""):
-        found.setdefault(name, []).append(_nodes_of(definition.node, attributes))
+        after = [definition.body] if definition.body and definition.end_byte > definition.node.end_byte else []
+        found.setdefault(name, []).append(_nodes_of(definition.node, attributes) + after)
     pieces = {"": CodePiece(whole, spelled_whole, method)}
     for name, groups in found.items():
         lines = [(nodes[0].start_point[0] + 1, stop_row(nodes[-1])) for nodes in groups]

@@ -147,7 +147,7 @@ _LONGEST_PREAMBLE = 2.0
 """In units. Doc and attributes stay with the signature even past the usual limit, but not past this."""
 _LEAD_IN_LINES = 6
 _LONGEST_BREAK_IN_HEAD = 12
-_CLOSER = re.compile(r"(?:[\s)\]};,(]|end\b|fi\b|done\b|#\s*endif\b|[A-Z]++_END_[A-Z_]++|\?>)*(?:(?://|/\*|# ).*)?")
+_CLOSER = re.compile(r"(?:[\s)\]};,(]|@?end\b|fi\b|done\b|#\s*endif\b|[A-Z]++_END_[A-Z_]++|\?>)*(?:(?://|/\*|# ).*)?")
 _OPENER = re.compile(
     r".*[:{]|type \(|#\s*(?:if|el).*|(?:module|namespace) .*|[A-Z]+_[A-Z_]+|class << self|private|protected|public"
 )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from tree_sitter import Node
 
 from ctxkit_indexers.chunking.grammars import TOO_DEEP, Unparsable, grammar_of
-from ctxkit_indexers.chunking.names import bare, declared, dotted, macro_test, title
+from ctxkit_indexers.chunking.names import MAX_NAME_CHARACTERS, bare, declared, dotted, macro_test, title
 from ctxkit_indexers.chunking.page import Mention
 from ctxkit_indexers.chunking.records import Kind
 from ctxkit_indexers.chunking.repairs import parse_tolerantly
@@ -16,6 +16,8 @@ from ctxkit_indexers.languages.project import LONGEST_NAME, Import
 from ctxkit_indexers.languages.registry import GRAMMARS
 
 _MAX_NESTED_DEFINITIONS = 60
+_PATHS = ("method_index_expression", "object_reference")
+"""Names that `dotted` cannot take apart: Lua's `Cart:total` and SQL's `shop."carts"`."""
 _KINDS = {
     "function": Kind.FUNCTION,
     "test": Kind.FUNCTION,
@@ -47,6 +49,11 @@ class Definition:
     """Whether the next function of its name is more of the same one."""
     bases: list[str] = field(default_factory=list)
     children: list["Definition"] = field(default_factory=list)
+
+    @property
+    def end_byte(self) -> int:
+        """In Dart, the body follows the node."""
+        return max(self.node.end_byte, self.body.end_byte) if self.body else self.node.end_byte
 
 
 class Facts:
@@ -82,7 +89,7 @@ class Facts:
                 self._read(match)
         self._read_values(values)
         self.references: list[Mention] = [
-            (node.start_point[0], source[start : node.end_byte].decode(errors="replace"))
+            (node.start_point[0], source[start : node.end_byte].rpartition(b".")[2].decode(errors="replace"))
             for node in used
             if (start := node.start_byte) not in self._name_bytes
         ]
@@ -138,8 +145,9 @@ class Facts:
         kind = _KINDS[capture]
         known = self._found.get(node.id)
         if not known or (known.kind == Kind.VALUES and kind != Kind.VALUES):
-            stop = stop_row(self._grammar.last_node(node) if self._grammar.last_node else node)
-            known = Definition(node, capture, kind, node.start_point[0], stop, name, defines)
+            last = self._grammar.last_node(node) if self._grammar.last_node else node
+            known = Definition(node, capture, kind, node.start_point[0], stop_row(last), name, defines)
+            known.body = last if last.end_byte > node.end_byte else None
             self._found[node.id] = known
         elif known.kind == kind:
             known.defines += defines
@@ -163,6 +171,9 @@ class Facts:
         if capture == "test":
             return capture, title(self.text(node))
         name = dotted(self.text(node))
+        if node.type in _PATHS:
+            name = ".".join(self.text(part).strip('"`[]') for part in node.named_children)[:MAX_NAME_CHARACTERS]
+            self._name_bytes.update(part.start_byte for part in node.named_children)
         if capture == "extension":
             return capture, bare(name)
         self._name_bytes.add(node.start_byte)
@@ -186,7 +197,7 @@ def _nested(definitions: Iterable[Definition]) -> list[Definition]:
     outermost: list[Definition] = []
     enclosing: list[Definition] = []
     for definition in sorted(definitions, key=lambda d: (d.node.start_byte, -d.node.end_byte)):
-        while enclosing and enclosing[-1].node.end_byte <= definition.node.start_byte:
+        while enclosing and enclosing[-1].end_byte <= definition.node.start_byte:
             enclosing.pop()
         if enclosing and enclosing[-1].kind == Kind.FUNCTION and _is_local(definition):
             continue

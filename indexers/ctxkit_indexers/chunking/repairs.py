@@ -24,7 +24,7 @@ def parse_tolerantly(language: str, text: str) -> tuple[bytes, Node]:
     for repair in record.prepare:
         source = repair(source)
     root = grammar.parse(source)
-    for repair in (*record.repairs, _without_half_typed_lines):
+    for repair in () if record.fallback else (*record.repairs, _without_half_typed_lines):
         if root.has_error and (mended := repair(source)) != source:
             with suppress(Unparsable):
                 mended_root = grammar.parse(mended)

@@ -15,7 +15,7 @@ from ctxkit_indexers.chunking.prose import has_rst_headings, markdown_units, rst
 from ctxkit_indexers.chunking.records import Kind, Outline, Unit
 from ctxkit_indexers.languages.language import ConfigKeys, Embedded, Grammar, Keywords, Language, Layout
 from ctxkit_indexers.languages.project import Module
-from ctxkit_indexers.languages.registry import LANGUAGES, language_of
+from ctxkit_indexers.languages.registry import GRAMMARS, LANGUAGES, language_of
 
 
 def outline(name: str, text: str) -> Outline:
@@ -75,11 +75,16 @@ def language_in(name: str, text: str) -> Language:
 
 
 def _code_outline(language: Language, code: str, page: Page, parsed_as: str) -> Outline:
+    fallback = GRAMMARS[parsed_as].fallback
     try:
         facts = Facts(parsed_as, code)
     except Unparsable as problem:
         is_missing = isinstance(problem, MissingGrammar)
+        if fallback and not is_missing:
+            return Outline(language.name, indented_units(page, fallback))
         return Outline(language.name, block_units(page), problem=str(problem), lacks_grammar=is_missing)
+    if fallback and facts.root.has_error:
+        return Outline(language.name, indented_units(page, fallback))
     return Outline(language.name, code_units(page, facts), tuple(dict.fromkeys(facts.imports)), facts.namespace)
 
 

@@ -8,9 +8,8 @@ _BLOCK_COMMENT = ("/*", "*/")
 _TRIPLE_QUOTES = (('"""', '"""'), ("'''", "'''"))
 _TYPED_FUNCTION = (
     r"(?!(?:return|else|new|await|throw|yield|const|case|if|for|while|switch|assert)\b)"
-    r"\w[\w<>?,.\[\] ]*? (?:(\w+)(?:<[\w, ]+>)?\((?:$|.*(?:[{\[,]$|\) *(?:async )?=>))|get (\w+) *(?:\{|=>))"
+    r"\w[\w<>?,.\[\] ]*? (\w+)\((?:$|.*[{\[,]$)"
 )
-_CREATE = r"(?i)create (?:\w+ ){0,4}?(?:%s) (?:if not exists )?([\w.\"`\[\]]+)"
 
 LANGUAGES = (
     Language(
@@ -25,29 +24,6 @@ LANGUAGES = (
         ),
         line_comment="#",
         ships_test_folders=True,
-    ),
-    Language(
-        "dart",
-        extensions="dart",
-        syntax=Keywords(
-            _TYPED_FUNCTION,
-            r"(?:(?:abstract|base|final|sealed|interface|mixin) )*"
-            r"(?:class|mixin|enum|extension(?: type)?) (?!on\b)(\w+)",
-            _SLASHES,
-            (_BLOCK_COMMENT, *_TRIPLE_QUOTES),
-        ),
-        line_comment="//",
-    ),
-    Language(
-        "elixir",
-        extensions="ex exs",
-        syntax=Keywords(
-            r"def(?:p|macrop?|guardp?|delegate)? (?!unquote\b)(\w+[?!]?)",
-            r"def(?:module|protocol|impl) ([\w.]+)",
-            ("#", "@"),
-            _TRIPLE_QUOTES,
-        ),
-        line_comment="#",
     ),
     Language(
         "erlang",
@@ -108,16 +84,6 @@ LANGUAGES = (
         line_comment="#",
     ),
     Language(
-        "lua",
-        extensions="lua",
-        interpreters="lua",
-        syntax=Keywords(
-            r"(?:local )?(?:function ([\w.:]+)|([\w.]+) *= *function\b)", margins=("--",), literals=(("[[", "]]"),)
-        ),
-        line_comment="--",
-        test_names=r".*_spec\.lua",
-    ),
-    Language(
         "perl",
         extensions="pl pm",
         other_extensions="t psgi",
@@ -141,33 +107,4 @@ LANGUAGES = (
         formatting=Formatting(free_spacing=True),
     ),
     Language("r", extensions="r", syntax=Keywords(r"([\w.]+) *<- *function\b"), line_comment="#"),
-    Language(
-        "sql",
-        extensions="sql",
-        syntax=Keywords(
-            _CREATE % "function|procedure|trigger", _CREATE % "table|view|type", ("--", "/*"), (_BLOCK_COMMENT,)
-        ),
-        line_comment="--",
-        formatting=Formatting(free_spacing=True),
-    ),
-    Language(
-        "terraform",
-        other_extensions="tf tfvars",
-        syntax=Keywords(
-            types=r'(?:resource|data) "([\w-]+" "[\w-]+)"|(?:variable|output|module|provider) "([\w-]+)"',
-            margins=("#", "//", "/*"),
-            literals=(_BLOCK_COMMENT,),
-        ),
-        line_comment="#",
-    ),
-    Language(
-        "zig",
-        extensions="zig",
-        syntax=Keywords(
-            r"(?:(?:pub|export|extern|inline|noinline) )*fn (\w+)",
-            r"(?:pub )?const (\w+) = (?:packed |extern )?(?:struct|enum|union|opaque)\b|(?:pub )?fn (\w+)\(.*\) type ",
-            ("//",),
-        ),
-        line_comment="//",
-    ),
 )

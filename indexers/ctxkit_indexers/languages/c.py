@@ -1,4 +1,4 @@
-"""C and C++.
+"""C, C++ and Objective-C.
 
 A header is sought beside the file that includes it. The include path is unknown, so the next choice is the nearest
 file whose path ends that way. A grammar has no preprocessor, so the repairs hide macros and conditionals from it.
@@ -14,6 +14,7 @@ from ctxkit_indexers.languages.language import (
     Language,
     Lookalike,
 )
+from ctxkit_indexers.languages.plain import TEXT
 from ctxkit_indexers.languages.project import (
     Module,
     Nearest,
@@ -23,12 +24,15 @@ from ctxkit_indexers.languages.project import (
     follow,
     name_of,
 )
-from ctxkit_indexers.languages.spelling import blank, blanked
+from ctxkit_indexers.languages.spelling import CLASS_TESTS, blank, blanked
 
 _INCLUDE_FOLDERS = ("", "include", "includes", "inc", "src")
 _ONLY_IN_CPP = (
     r"^[ \t]*(?:namespace[ \w:]*(?:\{|\r?$)|template ?<|class \w[\w ]*(?:[:{;]|\r?$)|using [\w: ]+[=;]|#include <\w+>)"
 )
+
+_ONLY_IN_OBJECTIVE_C = r"^(?:@interface|@protocol|#import) "
+_ONLY_IN_MATLAB = r"^(?:function|classdef) |^%[% ]"
 
 _PIECES = {
     b"macro": rb"_{0,2}[A-Z][A-Z0-9]*_[A-Z0-9_]+",
@@ -132,6 +136,12 @@ def _is_unfinished(branch: bytes) -> bool:
     return is_header or branch.count(b"{") != branch.count(b"}") or branch.count(b"(") != branch.count(b")")
 
 
+def _with_plain_enums(source: bytes) -> bytes:
+    """`typedef NS_ENUM(NSInteger, Size) {` becomes `enum Size {`."""
+    macro = rb"typedef( +(?:NS|CF)_(?:\w+_)?(?:ENUM|OPTIONS) *\([\w ]+, *)(\w+ *)\)"
+    return re.sub(macro, lambda found: b"enum   " + blanked(found[1]) + found[2] + b" ", source)
+
+
 _IMPORTS = ImportRules(_Resolver)
 
 CPP = Language(
@@ -148,10 +158,25 @@ CPP = Language(
     line_comment="//",
     imports=_IMPORTS,
 )
+OBJECTIVE_C = Language(
+    "objective-c",
+    extensions="m mm",
+    lookalikes=(Lookalike("m", TEXT, _ONLY_IN_MATLAB),),
+    syntax=Grammar(
+        "tree_sitter_objc",
+        ("c", "objc"),
+        probe="void probe(void) {}",
+        prepare=(_with_plain_enums, without_decorations),
+        repairs=(without_conditionals, without_suspect_macros),
+    ),
+    line_comment="//",
+    imports=_IMPORTS,
+    test_names=CLASS_TESTS + "m",
+)
 C = Language(
     "c",
     extensions="c h",
-    lookalikes=(Lookalike("h", CPP, _ONLY_IN_CPP),),
+    lookalikes=(Lookalike("h", CPP, _ONLY_IN_CPP), Lookalike("h", OBJECTIVE_C, _ONLY_IN_OBJECTIVE_C)),
     syntax=Grammar(
         "tree_sitter_c",
         ("c",),

@@ -46,7 +46,9 @@ class Grammar:
     joins_namespaces: bool = False
     """Whether a file's namespace clauses add up. Otherwise the first one counts."""
     last_node: "Callable[[Node], Node] | None" = None
-    """Finds where a definition really ends, if the grammar lets it run on."""
+    """Finds where a definition really ends, if the grammar lets it run on or ends it before its body."""
+    fallback: "Keywords | None" = None
+    """Splits the files that have syntax errors, for a language with more dialects than its grammar knows."""
 
     @property
     def package(self) -> str:

@@ -51,7 +51,6 @@ LANGUAGES = (
     Language("make", other_extensions="mk mak", file_names="makefile gnumakefile makefile.am makefile.in"),
     Language("cmake", other_extensions="cmake", file_names="cmakelists.txt"),
     Language("docker", other_extensions="dockerfile", file_names="dockerfile containerfile"),
-    Language("objective-c", extensions="m mm", test_names=CLASS_TESTS + "m"),
     Language("batch", other_extensions="bat cmd"),
     Language("tex", other_extensions="tex"),
     Language("gettext", other_extensions="po pot"),
