@@ -6,6 +6,7 @@ from ctxkit.arguments import whole_number
 from ctxkit.navigate.code import Code, Plan, Shown, Step, in_turns, inline_tests, summary_then
 from ctxkit_indexers.chunking import Kind
 from ctxkit_indexers.errors import UsageError
+from ctxkit_indexers.languages import LANGUAGES
 from ctxkit_indexers.phrases import counted
 
 _OUTLINED = (Kind.FUNCTION, Kind.TYPE, Kind.VALUES, Kind.SECTION)
@@ -102,4 +103,6 @@ def plan_imports(code: Code, path: str) -> Plan:
     ]
     steps = [step for part in (first, rest) for step in sorted(part, key=lambda step: step.counts_as)]
     heading = f"{path} imports {counted(len(imported), 'files')} of the repository and is imported by {len(importers)}."
+    if not LANGUAGES[language := snapshot.entries[file].language].imports:
+        heading += f" But imports are not resolved in {language} files, so others may use it. Try symbol or grep."
     return Plan(heading, steps + statements, summary_then("Raise the budget."))

@@ -14,7 +14,7 @@ _LONGEST_SIGNATURE = 12
 _LONGEST_MARGIN = 100
 _DEEPEST_NESTING = 20
 _BLOCK_SIZE = 0.7
-_BRACKET = re.compile(r"[)\]}{(]|end\b|(?i:begin|as)\b|\$\$")
+_BRACKET = re.compile(r"[)\]}{(]|(?i:begin|as|end)\b|\$\$")
 """Such a line belongs to the definition above though it is not indented."""
 _REFERENCE = re.compile(r"(?<![\w-])[^\W\d]\w*+[?!]?(?=\()|(?<=[\w)\]][.:])[^\W\d]\w*|\b[A-Z][a-z]\w*")
 _SEPARATOR = re.compile(r'::?|" "')

@@ -101,3 +101,9 @@ def test_one_of_a_thing_is_singular(holding):
     assert "1 file, 1 unit," in status_report(repo.status())
     assert "1 definition, 1 reference\n" in status_report(repo.status())
     assert "1 span in 1 file," in explanation(repo.pack("total"))
+
+
+def test_imports_says_so_where_a_language_has_none(holding):
+    repo = holding({"cart.ex": "defmodule Cart do\nend\n", "cart.py": "A = 1\n"})
+    assert "imports are not resolved in elixir files" in repo.imports("cart.ex").text
+    assert "not resolved" not in repo.imports("cart.py").text

@@ -44,7 +44,8 @@ def names(name, text):
 
 
 def test_every_grammar_is_tried():
-    assert EXPECTED.keys() == GRAMMARS.keys()
+    in_test_more_grammars = {"dart", "elixir", "lua", "objective-c", "sql", "terraform", "zig"}
+    assert EXPECTED.keys() | in_test_more_grammars == GRAMMARS.keys()
 
 
 def test_a_method_has_its_qualified_name_signature_and_doc(sample):

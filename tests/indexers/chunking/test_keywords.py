@@ -11,26 +11,11 @@ from ctxkit_indexers.languages import by_keyword
 # A file's name: its text, and each definition with its first and last line.
 SAMPLES = {
     "a.pyx": ("cdef class Cart:\n    cpdef int total(self):\n        return rate(1)\n", "Cart 1 1, Cart.total 2 3"),
-    "a.dart": (
-        "class Cart {\n  @override\n  Future<int> total(int a,\n      int b) {\n    return rate(a);\n  }\n"
-        "  int get size => 1;\n}\n",
-        "Cart 1 1, Cart.total 2 6, Cart.size 7 8",
-    ),
-    "a.ex": (
-        'defmodule Shop.Cart do\n  @doc """\n  def quoted do\n\n  """\n  @spec total(\n    t\n  ) :: t\n'
-        "  def total([]), do: 0\n  def total(a) do\n    rate(a)\n  end\n\n  defp empty?, do: true\nend\n",
-        "Shop.Cart 1 1, Shop.Cart.total 2 13, Shop.Cart.empty? 14 15",
-    ),
     "a.erl": ("-record(cart, {}).\n% Sum.\ntotal([]) -> 0;\ntotal(A) ->\n  rate(A).\n", "cart 1 1, total 2 5"),
     "a.graphql": ('"""\ntype Quoted\n"""\ntype Cart {\n  id: ID\n}\nquery Total {\n  id\n}\n', "Cart 1 6, Total 7 9"),
     "a.groovy": ("class Cart {\n  def total(a) {\n    if (a) {\n    }\n  }\n}\n", "Cart 1 1, Cart.total 2 6"),
     "a.hs": ("data Cart = Cart\n  { size :: Int }\n-- | Sum.\ntotal :: Int\ntotal = 1\n", "Cart 1 2, total 3 5"),
     "a.jl": ("struct Cart\nend\nfunction total!(a)\n  rate(a)\nend\n", "Cart 1 2, total! 3 5"),
-    "a.lua": (
-        "--[[\nfunction quoted()\n]]\n\nfunction Cart:total()\n  local function inner() end\nend\n"
-        "M.pay = function()\nend\n",
-        "Cart.total 5 7, M.pay 8 9",
-    ),
     "a.pm": ("sub total\n{\n  rate();\n}\n\n=head1 USE\n\nsub quoted {}\n\n=cut\n", "total 1 5"),
     "a.ps1": ("<#\nfunction Quoted\n#>\nFunction Get-Total {\n}\n", "Get-Total 1 5"),
     "a.proto": (
@@ -38,9 +23,6 @@ SAMPLES = {
         "Till 1 1, Till.Total 2 3, Cart 4 4",
     ),
     "a.R": ("#' Sum.\ntotal <- function(a) {\n  rate(a)\n}\n", "total 1 4"),
-    "a.sql": ('CREATE TABLE IF NOT EXISTS shop."carts" (\n  id int\n);\nDROP TABLE old;\n', "shop.carts 1 3"),
-    "a.tf": ('variable "size" {\n}\n# Main.\nresource "bucket" "carts" {\n  a = 1\n}\n', "size 1 2, bucket.carts 3 6"),
-    "a.zig": ("pub const Cart = struct {\n    pub fn total() u8 {\n    }\n};\n", "Cart 1 1, Cart.total 2 4"),
 }
 LINES = sorted({line for text, _ in SAMPLES.values() for line in text.split("\n")})
 
@@ -60,7 +42,7 @@ def test_a_definition_is_a_unit_with_its_comments_and_clauses(name, newline):
 
 
 def test_a_long_function_is_cut_into_parts_that_refer_to_what_they_call():
-    first, *rest = outline("a.lua", "function total(a,\n    b)\n" + "  rate(a) \n  -- tax(a)\n" * 60 + "end\n").units
+    first, *rest = outline("a.jl", "function total(a,\n    b)\n" + "  rate(a) \n  # tax(a)\n" * 60 + "end\n").units
     assert (first.signature, first.defines, first.references) == ((1, 2), ("total",), ("rate",))
     assert {(unit.name, unit.parent, unit.references) for unit in rest} == {("total", 0, ("rate",))}
     assert max(unit.end - unit.start for unit in (first, *rest)) < MAX_UNIT_LINES

@@ -357,3 +357,26 @@ function pay(sum: number) {}
 <style>p { color: red }</style>"""
     assert imports_of(name, empty("Cart.vue menu.ts") | {name: source}) == {"Cart.vue"}
     assert [(unit.name, unit.signature) for unit in outline(name, source).units if unit.name] == [("pay", (4, 4))]
+
+
+OTHERS = empty(
+    """shop/lib/src/cart.dart shop/lib/tax.dart src/shop/cart.lua src/shop/pay/init.lua src/shop/compat/socket.lua
+    ios/Cart.h src/cart.zig web/src/lib/tide.ts"""
+) | {"shop/pubspec.yaml": "name: shop", "web/package.json": "{}"}
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "expected"),
+    [
+        ("app/a.dart", "import 'package:shop/src/cart.dart';\nimport 'package:b/tax.dart';", "shop/lib/src/cart.dart"),
+        ("shop/lib/src/a.dart", "export '../tax.dart';\npart 'cart.dart';", "shop/lib/tax.dart shop/lib/src/cart.dart"),
+        ("spec/a.lua", 'local a = require "shop.cart"\nrequire("shop.pay")', "src/shop/cart.lua src/shop/pay/init.lua"),
+        ("spec/a.lua", 'require "socket"', ""),
+        ("ios/Cart.m", '#import "Cart.h"\n#import <UIKit/UIKit.h>', "ios/Cart.h"),
+        ("src/a.zig", 'const a = @import("cart.zig");\nconst std = @import("std");', "src/cart.zig"),
+        ("web/src/pages/a.astro", "---\nimport { tide } from '../lib/tide';\n---", "web/src/lib/tide.ts"),
+        ("web/src/routes/a.svelte", "<script>\nimport { tide } from '$lib/tide';\n</script>", "web/src/lib/tide.ts"),
+    ],
+)
+def test_imports_of_dart_lua_objective_c_zig_and_components_resolve(path, source, expected):
+    assert imports_of(path, OTHERS | {path: source}) == set(expected.split())
