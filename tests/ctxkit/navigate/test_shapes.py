@@ -49,7 +49,7 @@ def test_a_plain_method_of_swift_has_its_references(holding, tmp_path):
 
 def test_the_map_prefers_what_is_used_even_where_imports_are_not_known(holding, tmp_path):
     unused = "".join(f"function M.spare_{n}()\nend\n" for n in range(60))
-    repo = holding({"cart.lua": unused + "function M.total()\nend\n", "till.lua": "print(cart.total())\n"})
+    repo = holding({"cart.jl": unused + "function M.total()\nend\n", "till.jl": "print(cart.total())\n"})
     assert "function M.total()" in lines_of(tmp_path, repo.map(budget=200))
 
 
