@@ -19,16 +19,13 @@ from ctxkit.api.repository import Repository
 from ctxkit.api.session import Session
 from ctxkit.arguments import PathName
 from ctxkit.records import Pack, Status
+from ctxkit_indexers.cancellation import Cancellation
 from ctxkit_indexers.errors import UsageError
 
 __all__ = ["AsyncRepository", "AsyncSession", "open"]
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
-
-
-class _Abandoned(BaseException):
-    """Ends an `index` that nobody awaits, at its next report of progress, as Ctrl-C would."""
 
 
 def _mirror(method: Callable[Concatenate[Any, _P], _T]) -> Callable[Concatenate[Any, _P], Coroutine[Any, Any, _T]]:
@@ -58,16 +55,13 @@ for _name, _method in vars(Navigation).items():
 class AsyncRepository(_AsyncMethods):
     """Made by `ctxkit.aio.open`. It belongs to no one loop or thread."""
 
-    def __init__(
-        self, *arguments: Any, progress: Callable[[str, int, int], None] | None = None, **options: Any
-    ) -> None:
+    def __init__(self, *arguments: Any, **options: Any) -> None:
         # A repository's calls take turns. Waiting in this queue, they can still be cancelled and hold no thread.
         self._calls = ThreadPoolExecutor(1, "ctxkit-calls")
         self._indexing = ThreadPoolExecutor(1, "ctxkit-index")
-        self._progress, self._this_thread = progress, threading.local()
         self._lock = threading.Lock()
         self._closing: Future[None] | None = None
-        self._opened = self._calls.submit(partial(repository.open, *arguments, progress=self._report, **options))
+        self._opened = self._calls.submit(partial(repository.open, *arguments, **options))
 
     status = _mirror(Repository.status)
     import_graph = _mirror(Repository.import_graph)
@@ -82,20 +76,12 @@ class AsyncRepository(_AsyncMethods):
         self, *, ray: str | None = None, import_from: PathName | None = None, export_to: PathName | None = None
     ) -> Status:
         """Complete all four views, while other calls go on. If it is cancelled, finished work is kept."""
-        abandoned = threading.Event()
-
-        def work(opened: Repository) -> Status:
-            self._this_thread.abandoned = abandoned
-            return opened.index(ray=ray, import_from=import_from, export_to=export_to)
-
-        try:
-            return await asyncio.wrap_future(self._submit(work, self._indexing))
-        finally:
-            abandoned.set()
+        work = partial(Repository.index, ray=ray, import_from=import_from, export_to=export_to)
+        return await self._call(work, self._indexing)
 
     def session(self, *, refill: bool = False) -> "AsyncSession":
         """As `Repository.session`."""
-        return AsyncSession(self, self._submit, self._submit(lambda opened: opened.session(refill=refill)))
+        return AsyncSession(self, self._submit(lambda opened: opened.session(refill=refill)))
 
     async def close(self) -> None:
         """Waits for the calls already made. Later ones fail. Once begun, it is carried out even if cancelled."""
@@ -115,8 +101,14 @@ class AsyncRepository(_AsyncMethods):
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def _call(self, work: Callable[[Repository], _T]) -> _T:
-        return await asyncio.wrap_future(self._submit(work))
+    async def _call(self, work: Callable[[Repository], _T], queue: ThreadPoolExecutor | None = None) -> _T:
+        cancellation = Cancellation()
+        try:
+            return await asyncio.wrap_future(
+                self._submit(lambda opened: cancellation.run(partial(work, opened)), queue)
+            )
+        finally:
+            cancellation.cancel()
 
     def _submit(self, work: Callable[[Repository], _T], queue: ThreadPoolExecutor | None = None) -> Future[_T]:
         with self._lock:
@@ -136,12 +128,6 @@ class AsyncRepository(_AsyncMethods):
         if not self._opened.exception():
             self._opened.result().close()
 
-    def _report(self, stage: str, done: int, total: int) -> None:
-        if (abandoned := getattr(self._this_thread, "abandoned", None)) and abandoned.is_set():
-            raise _Abandoned
-        if self._progress:
-            self._progress(stage, done, total)
-
 
 class AsyncSession(_AsyncMethods):
     """Made by `AsyncRepository.session`.
@@ -150,8 +136,8 @@ class AsyncSession(_AsyncMethods):
     cleared. For that, each call waits until the one before it has been delivered or given up.
     """
 
-    def __init__(self, opened: AsyncRepository, submit: Callable[..., Future[Any]], session: Future[Session]) -> None:
-        self._repository, self._submit, self._session = opened, submit, session
+    def __init__(self, opened: AsyncRepository, session: Future[Session]) -> None:
+        self._repository, self._session = opened, session
         self._lock, self._reply_was_lost = threading.Lock(), False
         self._turns = deque[Future[None]]()
 
@@ -162,18 +148,19 @@ class AsyncSession(_AsyncMethods):
         return self._repository.root
 
     async def _call(self, work: Callable[[Session], _T]) -> _T:
-        turn = Future[None]()
+        turn, cancellation = Future[None](), Cancellation()
         with self._lock:
             self._turns.append(turn)
             self._start_next()
         try:
             await asyncio.wrap_future(turn)
             must_clear = self._reply_was_lost
-            running: Future[_T] = self._submit(lambda _: self._answer(work, must_clear))
+            running = self._repository._submit(lambda _: cancellation.run(partial(self._answer, work, must_clear)))
             self._reply_was_lost = False
             try:
                 return await asyncio.wrap_future(running)
             except asyncio.CancelledError:
+                cancellation.cancel()
                 self._reply_was_lost = not running.cancel() or must_clear
                 raise
         finally:

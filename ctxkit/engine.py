@@ -1,6 +1,6 @@
 """One open repository: analyse, retrieve, rank and pack, over one consistent read of its files.
 
-The engine owns the lock, the config and the index. `Repository`, sessions, navigation and memory are its clients.
+The engine owns the config and the index. `Repository`, sessions, navigation and memory are its clients.
 """
 
 import contextlib
@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary
 
 from ctxkit.arguments import whole_number
 from ctxkit.config.load import strategy_named
+from ctxkit.config.roots import Roots, Settings
 from ctxkit.config.settings import Config, Format, Strategy
 from ctxkit.pack.packer import PackOptions, fill_budget
 from ctxkit.pack.request import PackRequest, TokenizerChoice
@@ -25,14 +26,16 @@ from ctxkit.records import Hits, Pack
 from ctxkit.retrieve.candidates import Candidates, retrieve
 from ctxkit.retrieve.query import Query, analyse
 from ctxkit.retrieve.scope import Scope, scope_of
+from ctxkit.retrieve.semantic import Vectors
 from ctxkit.retrieve.vectors import VectorKeeper
 from ctxkit_indexers.arrays import Progress
-from ctxkit_indexers.build import CurrentIndex, Index, Machines
+from ctxkit_indexers.build import CurrentIndex, Index
+from ctxkit_indexers.cancellation import Cancellation, check_cancelled, holding
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.models import Tokenizer, load_tokenizer
 from ctxkit_indexers.notices import Notice, gather, messages, repeat, warn
 from ctxkit_indexers.phrases import show, suggest
-from ctxkit_indexers.source import Disk, JoinedRules, MultiRoot, OneRoot, SourceRules
+from ctxkit_indexers.source import Disk, JoinedRules, MultiRoot, OneRoot
 from ctxkit_indexers.store import Snapshot
 
 T = TypeVar("T")
@@ -73,36 +76,56 @@ class PackResult:
     """The time of each stage."""
 
 
+@dataclass(frozen=True, slots=True)
+class _Setup:
+    """The settings, and the parts that were made for them. A call keeps one from its start to its end."""
+
+    settings: Settings
+    index: Index
+    vectors: VectorKeeper
+
+
+class _OfThread(threading.local):
+    setup: _Setup | None = None
+
+
 class Engine:
-    """Safe across threads: they take turns."""
+    """Safe across threads. Snapshots never change, so calls run side by side, and take turns only to refresh."""
 
     def __init__(
         self,
-        root: Path,
-        rules: SourceRules,
-        config: Config,
+        roots: Roots,
         *,
-        notices: Sequence[Notice] = (),
         embedder: Embedder | None = None,
         retrievers: Sequence[Retriever] = (),
         ranker: Ranker | None = None,
         background: bool = False,
         progress: Progress | None = None,
     ) -> None:
-        disk: Disk = (
-            MultiRoot(rules, watch=background)
-            if isinstance(rules, JoinedRules)
-            else OneRoot(root, rules, watch=background)
-        )
-        self.root, self.config = root, config
-        self.standing_notices = tuple(notices)
-        """What went wrong when the repository was opened. Every call repeats it."""
-        self.has_several_roots = isinstance(rules, JoinedRules)
-        self.index = Index(root, rules, disk)
-        self.vectors = VectorKeeper(self.index, config.embeddings, embedder, background)
-        self.progress: Progress = progress or (lambda *_: None)
-        self._retrievers, self._ranker = tuple(retrievers), ranker
-        self._lock, self._building, self._closed = threading.RLock(), threading.RLock(), False
+        self.root, self._roots = roots.root, roots
+        self._embedder, self._retrievers, self._ranker = embedder, tuple(retrievers), ranker
+        self._background, self._progress = background, progress
+        self._lock, self._building = threading.RLock(), threading.RLock()
+        self._topping_up, self._in_plugins = threading.Lock(), threading.RLock()
+        self._of_thread = _OfThread()
+        self._state = threading.Condition()
+        """Guards the fields below. Nothing slow is done under it."""
+        self._calls, self._closed = 0, False
+        self._replaced: list[Index | VectorKeeper] = []
+        self._latest = self._set_up(roots.settings(), None)
+        self.has_several_roots = isinstance(self._latest.index.rules, JoinedRules)
+
+    @property
+    def config(self) -> Config:
+        return self._setup().settings.config
+
+    @property
+    def index(self) -> Index:
+        return self._setup().index
+
+    @property
+    def vectors(self) -> VectorKeeper:
+        return self._setup().vectors
 
     def pack(self, request: PackRequest) -> PackResult:
         """The code that the query most likely needs, within the budget."""
@@ -114,8 +137,7 @@ class Engine:
             def answer(reading: Reading) -> tuple[Pack, Ranking]:
                 stopwatch.lap("index")
                 scope = scope_of(reading.fresh, self.root, request.first, request.include, request.exclude)
-                candidates = self.retrieve(query, scope, strategy, budget)
-                ranking = rank(candidates, strategy, self._ranker)
+                ranking = self._rank(query, scope, strategy, budget)
                 stopwatch.lap("rank")
                 given = request.given(reading.snapshot, reading.sources) if request.given else None
                 options = PackOptions(
@@ -127,7 +149,7 @@ class Engine:
 
             pack, ranking = self.read_consistently(answer, request.tokenizer or self.config.pack.tokenizer)
             self.vectors.resume(ranking.snapshot)
-        name = request.strategy or self.config.pack.strategy
+            name = request.strategy or self.config.pack.strategy
         return PackResult(_with_warnings(pack, notices), ranking, name, stopwatch.milliseconds)
 
     def search(
@@ -138,21 +160,23 @@ class Engine:
             query = analyse(text)
             limit, chosen = whole_number(limit, "the limit", 1), self.strategy(strategy)
             scope = scope_of(self.refresh(), self.root, (), include, exclude)
-            candidates = self.retrieve(query, scope, chosen, limit * _TOKENS_OF_A_HIT)
-            ranking = rank(candidates, chosen, self._ranker)
+            ranking = self._rank(query, scope, chosen, limit * _TOKENS_OF_A_HIT)
             self.vectors.resume(scope.snapshot)
         return Hits(map(ranking.hit, range(min(limit, len(ranking)))), messages(notices))
 
     def rank_topic(self, topic: str, reading: Reading, budget: int) -> Ranking:
         """The default strategy's ranking of the whole repository, for a call that already has a reading."""
         query, strategy = analyse(topic), self.strategy(None)
-        candidates = self.retrieve(query, scope_of(reading.fresh, self.root), strategy, budget)
-        ranking = rank(candidates, strategy, self._ranker)
+        ranking = self._rank(query, scope_of(reading.fresh, self.root), strategy, budget)
         self.vectors.resume(reading.snapshot)
         return ranking
 
     def retrieve(self, query: Query, scope: Scope, strategy: Strategy, budget: int) -> Candidates:
-        return retrieve(query, scope, strategy.views, budget, self.vectors.for_query, self._retrievers)
+        def find_vectors(snapshot: Snapshot) -> Vectors | None:
+            with holding(self._topping_up):  # Two at once would overwrite each other's new vectors.
+                return self.vectors.for_query(snapshot)
+
+        return retrieve(query, scope, strategy.views, budget, find_vectors, self._retrievers)
 
     def reply(self, answer: Callable[[Reading], Pack]) -> Pack:
         """A whole call that gives text: one consistent read, with every warning attached to the result."""
@@ -168,7 +192,7 @@ class Engine:
         """
         meanwhile = [partial(load_tokenizer, tokenizer)] if tokenizer else []
         changed: list[str] = []
-        with self.locked(), gather() as of_index:
+        with self.running(), gather() as of_index:
             for _ in range(_ATTEMPTS):
                 fresh = self.refresh(changed, meanwhile)
                 sources = Sources(self.index.disk.read, fresh.snapshot)
@@ -187,40 +211,70 @@ class Engine:
         self,
         suspects: Sequence[str] = (),
         meanwhile: Sequence[Callable[[], object]] = (),
-        cluster: Machines | None = None,
     ) -> CurrentIndex:
-        """Bring the index up to date with the disk, all but the vectors. The arguments are `Index.refresh`'s."""
+        """Bring the index up to date with the disk, all but the vectors. The arguments are `Index.refresh`'s.
+
+        A cancelled call finishes this work before it stops, because the next call would only have to repeat it.
+        """
         with self.locked():
-            return self.index.refresh(self.progress, suspects, meanwhile, cluster)
+            fresh = Cancellation().run(lambda: self.index.refresh(self.progress, suspects, meanwhile))
+        check_cancelled()
+        return fresh
+
+    def progress(self, stage: str, done: int, total: int) -> None:
+        check_cancelled()
+        if self._progress:
+            self._progress(stage, done, total)
 
     @contextlib.contextmanager
     def call(self) -> Iterator[list[Notice]]:
-        """Hold the lock for one call of the user's, and gather its warnings after the standing ones."""
-        with self.locked(), gather() as notices:
-            repeat(self.standing_notices)
+        """One call of the user's. Its warnings are gathered after those about the settings."""
+        with self.running(), gather() as notices:
+            repeat(self._setup().settings.notices)
             yield notices
 
     @contextlib.contextmanager
     def build(self) -> Iterator[list[Notice]]:
-        """As `call`, for work that may take minutes: other calls go on meanwhile, and only `close` waits."""
-        with self._building, gather() as notices:
-            repeat(self.standing_notices)
+        """As `call`, for work that may take minutes. Builds take turns."""
+        with self.call() as notices, holding(self._building):
             yield notices
 
     @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keep other threads out. It may be nested, and fails once the engine is closed."""
-        with self._lock:
+    def running(self) -> Iterator[None]:
+        """Keep the engine open, and this thread's settings as they are. It may be nested, and fails after `close`."""
+        if self._of_thread.setup:
+            yield
+            return
+        with self._state:
             if self._closed:
                 raise UsageError("this repository is closed. Open it again with ctxkit.open.")
+            self._of_thread.setup = self._setup()
+            self._calls += 1
+        try:
+            yield
+        finally:
+            self._of_thread.setup = None
+            with self._state:
+                self._calls -= 1
+                self._state.notify_all()
+                is_awaited = self._closed  # Then `close` does the closing, so that it is done when that returns.
+            if not is_awaited:
+                self._close_replaced()
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """As `running`, and keep out refreshes and other threads' locked blocks. So do only brief work in it."""
+        with self.running(), holding(self._lock):
             yield
 
     def close(self) -> None:
-        """Waits for the calls that are running. Later ones fail."""
-        with self._building, self._lock:
-            self._closed = True
-            self.vectors.close()
-            self.index.close()
+        """Waits for the calls that are running on other threads. Later ones fail."""
+        with self._state:
+            if not self._closed:
+                self._closed = True
+                self._replaced += [self._latest.vectors, self._latest.index]
+            self._state.wait_for(lambda: self._calls == bool(self._of_thread.setup))
+        self._close_replaced()
 
     def budget(self, given: int | None) -> int:
         """The caller's budget, checked, or else the config's."""
@@ -228,6 +282,55 @@ class Engine:
 
     def strategy(self, name: str | None) -> Strategy:
         return strategy_named(self.config, name or self.config.pack.strategy)
+
+    def _rank(self, query: Query, scope: Scope, strategy: Strategy, budget: int) -> Ranking:
+        known = [retriever.name for retriever in self._retrievers]
+        for name in sorted(strategy.retrievers.keys() - known) if known else ():
+            warn("config", f"the strategy weighs a retriever {show(name)}, but there is none. {suggest(name, known)}")
+        # The user's own parts need not be safe across threads.
+        with holding(self._in_plugins) if known or self._ranker or self._embedder else contextlib.nullcontext():
+            candidates = self.retrieve(query, scope, strategy, budget)
+            check_cancelled()
+            ranking = rank(candidates, strategy, self._ranker)
+        check_cancelled()
+        return ranking
+
+    def _setup(self) -> _Setup:
+        """The running call's, or else one for the config files as they are now."""
+        if self._of_thread.setup:
+            return self._of_thread.setup
+        with self._state:
+            if not self._closed and (settings := self._roots.settings()) != self._latest.settings:
+                self._latest = self._set_up(settings, self._latest)
+            return self._latest
+
+    def _set_up(self, settings: Settings, last: _Setup | None) -> _Setup:
+        """Keeps those parts of the last setup that the change does not concern."""
+        rules, embeddings, watch = settings.rules, settings.config.embeddings, self._background
+        if last and rules == last.settings.rules:
+            if embeddings == last.settings.config.embeddings:
+                return replace(last, settings=settings)
+            index = last.index
+        else:
+            disk: Disk = (
+                MultiRoot(rules, watch=watch)
+                if isinstance(rules, JoinedRules)
+                else OneRoot(self.root, rules, watch=watch)
+            )
+            index = Index(self.root, rules, disk)
+        setup = _Setup(settings, index, VectorKeeper(index, embeddings, self._embedder, self._background))
+        if last:
+            self._replaced += [last.vectors] if index is last.index else [last.vectors, last.index]
+        return setup
+
+    def _close_replaced(self) -> None:
+        """Only once no other thread's call might use them."""
+        with self._state:
+            if self._calls > bool(self._of_thread.setup):
+                return
+            unused, self._replaced = self._replaced, []
+        for part in unused:
+            part.close()
 
     def _format(self, given: Format | None) -> Format:
         format = given or self.config.pack.format

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +33,8 @@ class Connection:
     handshake: float
     tools: list[dict]
     call: Callable[..., Reply]
+    start: Callable[..., Future] | None = None
+    """As `call`, without waiting. Cancelling the future cancels the request. Only the Python client has it."""
 
 
 def serving(*arguments):
@@ -63,7 +66,11 @@ def python_client(target, on_progress=None, **options):
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(target, **options)) as client:
         handshake = time.perf_counter() - started
         tools = [tool.model_dump(by_alias=True, exclude_none=True) for tool in portal.call(client.list_tools).tools]
-        yield Connection(handshake, tools, lambda tool, /, **arguments: portal.call(timed_call, tool, arguments))
+
+        def start(tool, /, **arguments):
+            return portal.start_task_soon(timed_call, tool, arguments)
+
+        yield Connection(handshake, tools, lambda tool, /, **arguments: start(tool, **arguments).result(), start)
 
 
 def has_typescript_client():

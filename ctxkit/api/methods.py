@@ -3,6 +3,7 @@
 To add a verb, give `Navigation` a method and give `ctxkit.api.verbs` a row.
 """
 
+import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 from ctxkit.arguments import PathName, Paths, texts_of
 from ctxkit.config.settings import Format
-from ctxkit.engine import Engine, attach
+from ctxkit.engine import Engine, PackResult, attach
 from ctxkit.navigate.code import Code, Plan
 from ctxkit.navigate.files import plan_imports, plan_outline, plan_reading
 from ctxkit.navigate.reply import navigate
@@ -139,12 +140,18 @@ class Methods(Navigation[Pack]):
         code shown, within the same budget: True for the project's, or a `Memory` of this repository.
         """
         paths = texts_of(first, "first"), texts_of(include, "include"), texts_of(exclude, "exclude")
-        request = self._adapted(PackRequest(query, budget, *paths, format, strategy, tokenizer))
-        project = self._project
-        with self._engine.locked():
-            pack = self._reply(lambda room: project.pack(replace(request, budget=room), memories), budget, tokenizer)
-            if project.tracer:
-                pack, self._last_trace = project.tracer.logged(pack), project.tracer.last
+        asked = PackRequest(query, budget, *paths, format, strategy, tokenizer)
+        project, made = self._project, list[PackResult]()
+        with self._engine.running(), self._adapted(asked) as request:
+
+            def answer(room: int) -> Pack:
+                return project.pack(replace(request, budget=room), memories, made.append)
+
+            pack = self._reply(answer, budget, tokenizer)
+            if made and (tracer := project.tracer):
+                with self._engine.locked():
+                    tracer.note(query, made[-1])
+                    pack, self._last_trace = tracer.logged(pack), tracer.last
             return pack
 
     def search(
@@ -172,8 +179,8 @@ class Methods(Navigation[Pack]):
         """Every reply that shows code passes through here. `answer` makes it for a number of tokens."""
         return answer(self._engine.budget(budget))
 
-    def _adapted(self, request: PackRequest) -> PackRequest:
-        return request
+    def _adapted(self, request: PackRequest) -> contextlib.AbstractContextManager[PackRequest]:
+        return contextlib.nullcontext(request)
 
     def _default_trace(self) -> str | None:
         """None leaves it to the tracer, which takes the last pack that anyone made."""
@@ -186,19 +193,27 @@ class Project:
     def __init__(self, engine: Engine, repository: "Repository") -> None:
         self.engine, self._repository = engine, repository
         self._memory: Memory | None = None
-        self.tracer: Tracer | None = None
-        if engine.config.traces.enabled and not engine.has_several_roots:
-            from ctxkit.traces import tracer
+        self._tracer: tuple[object, Tracer] | None = None
 
-            self.tracer = tracer.Tracer(engine.root, engine.index.rules)
+    @property
+    def tracer(self) -> "Tracer | None":
+        """For the settings as they are now."""
+        if not self.engine.config.traces.enabled or self.engine.has_several_roots:
+            return None
+        from ctxkit.traces.tracer import Tracer
+
+        rules = self.engine.index.rules
+        if self._tracer is None or self._tracer[0] != rules:
+            self._tracer = rules, Tracer(self.engine.root, rules)
+        return self._tracer[1]
 
     @staticmethod
     def of(client: Methods) -> "Project":
         """For `Tools` and the server, so that a repository needs no public attribute for it."""
         return client._project
 
-    def pack(self, request: PackRequest, memories: "Memory | bool" = False) -> Pack:
-        """The engine's pack, with the memories that are anchored to its code if they are asked for."""
+    def pack(self, request: PackRequest, memories: "Memory | bool", note: Callable[[PackResult], None]) -> Pack:
+        """The engine's pack, with the memories anchored to its code if they are asked for. `note` hears of each try."""
         if memories is not False and memories is not None:
             from ctxkit.memory.packing import with_memories
 
@@ -206,11 +221,10 @@ class Project:
             memory = self.memory() if memories is True else memories
             count = load_tokenizer(request.tokenizer or self.engine.config.pack.tokenizer)[0].count
             return with_memories(
-                self.engine, memory, lambda room: self.pack(replace(request, budget=room)), budget, count
+                self.engine, memory, lambda room: self.pack(replace(request, budget=room), False, note), budget, count
             )
         result = self.engine.pack(request)
-        if self.tracer:
-            self.tracer.note(request.query, result)
+        note(result)
         return result.pack
 
     def memory(self) -> "Memory":

@@ -12,7 +12,7 @@ import numpy as np
 from ctxkit.api.methods import Methods, Project
 from ctxkit.api.session import Session
 from ctxkit.arguments import PathName, Paths
-from ctxkit.config.roots import resolve
+from ctxkit.config.roots import Roots
 from ctxkit.engine import Engine
 from ctxkit.plugins import Embedder, Ranker, Retriever
 from ctxkit.records import Status
@@ -22,7 +22,6 @@ from ctxkit_indexers.build import CurrentIndex, connected
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.models import ModelUnavailable, load_tokenizer
 from ctxkit_indexers.notices import Notice, messages, repeat
-from ctxkit_indexers.source import JoinedRules
 from ctxkit_indexers.store import (
     Archive,
     Snapshot,
@@ -52,15 +51,8 @@ def open(
     tree is watched and missing vectors are made between calls, until `close`. `progress` is called during long work
     with a stage's name, the items done and their total.
     """
-    root, rules, settings, warnings = resolve(path, config)
-    notices = [Notice("config", message) for message in warnings]
-    if settings.traces.enabled and isinstance(rules, JoinedRules):
-        notices.append(Notice("trace", "packs over several repositories are not traced. Open one alone to trace it."))
     engine = Engine(
-        root,
-        rules,
-        settings,
-        notices=notices,
+        Roots(path, config),
         embedder=embedder,
         retrievers=retrievers,
         ranker=ranker,
@@ -71,7 +63,7 @@ def open(
 
 
 class Repository(Methods):
-    """Made by `ctxkit.open`. Every call sees the files as they are on disk at that moment. Threads take turns.
+    """Made by `ctxkit.open`. Every call sees the files as they are on disk at that moment. Threads may share it.
 
     Each navigation method gives at most `budget` tokens. A reply that is cut ends with what was left out and how to
     get it.
@@ -95,7 +87,7 @@ class Repository(Methods):
         with engine.build() as notices, connected(ray) as cluster:
             with self._engine.locked():
                 sharing.before_parsing()
-                fresh = engine.refresh(cluster=cluster)
+                fresh = engine.index.refresh(engine.progress, cluster=cluster)
             sharing.before_embedding(fresh.snapshot)
             engine.vectors.complete(fresh.snapshot, engine.progress, cluster)
             sharing.at_the_end(fresh.snapshot)
@@ -104,7 +96,7 @@ class Repository(Methods):
 
     def session(self, *, refill: bool = False) -> Session:
         """The same calls for one agent, without repeating what it has. `refill` spends the saved room on more code."""
-        with self._engine.locked():
+        with self._engine.running():
             return Session(self._project, refill)
 
     def status(self) -> Status:

@@ -1,5 +1,6 @@
 """A session: a repository's calls for one agent, with a ledger of the code that the agent already has."""
 
+import contextlib
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,6 +12,7 @@ from ctxkit.pack.packer import quoted
 from ctxkit.pack.request import PackRequest, TokenizerChoice
 from ctxkit.pack.sources import Sources
 from ctxkit.records import Pack
+from ctxkit_indexers.cancellation import check_cancelled, holding
 from ctxkit_indexers.chunking import digest_of
 from ctxkit_indexers.models import Tokenizer, load_tokenizer
 from ctxkit_indexers.notices import gather, messages, warn
@@ -39,6 +41,7 @@ class Session(Methods):
     def __init__(self, project: Project, refill: bool) -> None:
         super().__init__(project)
         self._refill, self._ledger, self._lock = refill, Ledger(), threading.RLock()
+        self._packing = threading.RLock()
 
     def clear(self) -> None:
         """Say that the window was cleared or compacted: everything may be sent again."""
@@ -50,30 +53,36 @@ class Session(Methods):
     ) -> Pack:
         """Note what the reply shows, and start it with news of the files that have changed since they were given."""
         room = budget = self._engine.budget(budget)
-        with self._engine.locked(), self._lock, gather() as notices:
+        with self._engine.running(), gather() as notices:
             counter = load_tokenizer(tokenizer or self._engine.config.pack.tokenizer)[0]
             while True:
-                pack = answer(room)
+                pack = answer(room)  # Outside the lock, so that a slow reply holds up no other.
                 snapshot = self._engine.refresh().snapshot
                 sources = Sources(self._engine.index.disk.read, snapshot)
-                self._ledger.catch_up(snapshot, sources)
-                news, paths = self._news(counter, budget)
-                tokens = counter.count(news + pack.text) if news else pack.tokens
-                if tokens <= budget:
-                    break
+                with self._lock:
+                    self._ledger.catch_up(snapshot, sources)
+                    news, paths = self._news(counter, budget)
+                    tokens = counter.count(news + pack.text) if news else pack.tokens
+                    if tokens <= budget:
+                        check_cancelled()  # Under the lock: nothing of a cancelled call is noted after a `clear`.
+                        self._ledger.record(pack, snapshot, sources)
+                        untold = self._ledger.told(paths)
+                        break
                 room = max(min(room, pack.tokens) - (tokens - budget), 0)
-            self._ledger.record(pack, snapshot, sources)
-            if untold := self._ledger.told(paths):
+            if untold:
                 warn("budget", f"{untold} more of the files given earlier changed. Later replies will name them.")
         warnings = tuple(dict.fromkeys([*pack.warnings, *messages(notices)]))
         return replace(pack, text=news + pack.text, tokens=tokens, budget=budget, warnings=warnings)
 
-    def _adapted(self, request: PackRequest) -> PackRequest:
+    @contextlib.contextmanager
+    def _adapted(self, request: PackRequest) -> Iterator[PackRequest]:
         def given(snapshot: Snapshot, sources: Sources) -> Given:
-            self._ledger.catch_up(snapshot, sources)
-            return Given(self._ledger.holds, self._refill)
+            with self._lock:
+                self._ledger.catch_up(snapshot, sources)
+                return Given(self._ledger.copy().holds, self._refill)
 
-        return replace(request, given=given)
+        with holding(self._packing):  # Two packs at once would both send the code that they share.
+            yield replace(request, given=given)
 
     def _default_trace(self) -> str | None:
         return self._last_trace
@@ -104,7 +113,7 @@ class _File:
 class Ledger:
     """Which lines of which units a reader holds. Units are known by their content, so they are followed when they move.
 
-    It is not safe across threads: its session takes turns.
+    It is not safe across threads: its session locks it.
     """
 
     def __init__(self) -> None:
@@ -112,6 +121,12 @@ class Ledger:
         """The one that was given longest ago comes first."""
         self._untold: dict[str, str] = {}
         self._lines: dict[str, set[int]] = {}
+
+    def copy(self) -> "Ledger":
+        """What is held now. Later replies do not change it."""
+        copied = Ledger()
+        copied._files = dict(self._files)
+        return copied
 
     def holds(self, path: str, numbers: Iterable[int]) -> bool:
         """Whether all those lines were given, by the numbers that they had at the last `catch_up`."""
@@ -166,7 +181,8 @@ class Ledger:
                 shown.setdefault(file, set()).update(range(span.start_line, span.end_line + 1))
         for file, numbers in shown.items():
             path = snapshot.files.paths[file]
-            known = self._files[path] = self._files.pop(path, _File(snapshot.entries[file].digest))
+            last = self._files.pop(path, _File(snapshot.entries[file].digest))
+            known = self._files[path] = _File(last.digest, dict(last.starts), dict(last.masks))
             for key, start, end in _units(snapshot, file, sources.lines(file)):
                 if mask := sum(1 << (line - start) for line in numbers.intersection(range(start, end + 1))):
                     known.starts[key], known.masks[key] = start, known.masks.get(key, 0) | mask

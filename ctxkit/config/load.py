@@ -25,6 +25,7 @@ Settings = dict[tuple[str, ...], Any]
 _FILE_NAME = "ctxkit.toml"
 _PYPROJECT = "pyproject.toml"
 _TOOL_TABLE = ("tool", "ctxkit")
+_TRACES = (("traces", "enabled"), (*_TOOL_TABLE, "traces", "enabled"))
 _TOOL_TABLE_IN_TEXT = re.compile(
     r"""^[ \t\[]*["']?tool["']?[ \t]*\.[ \t]*["']?ctxkit(?![\w-])"""
     r"""|^\[tool\].*(?:\n(?!\[).*)*?\n[ \t]*ctxkit[ \t]*[.=]""",
@@ -42,31 +43,58 @@ class _Layer:
         return f"{self.label}: {name_setting((*self.table, *keys))}"
 
 
-def load_config(
-    root: Path, given: str | os.PathLike[str] | Mapping[str, object] | None = None
-) -> tuple[Config, tuple[str, ...]]:
-    """The settings for the repository at `root`, and a warning for each of its own that was not obeyed."""
-    root = Path(os.path.realpath(root))
-    user_file = _user_file()
-    layers = [_check(msgspec.to_builtins(Config()), "the defaults", root)]
-    if os.path.exists(user_file):
-        layers.append(_read(user_file))
-    overrides = [_given(source) for source in (os.environ.get("CTXKIT_CONFIG") or None, given) if source is not None]
-    chosen = _merge([*layers[1:], *overrides])
-    if chosen.get(("embeddings", "model")):  # A model that is named without a back end is a transformer on ONNX.
-        layers[0].settings["embeddings", "backend"] = "onnx"
-    own, warnings = _repository_layer(root)
-    if own:
-        own, warnings = _restrict(own, _merge(layers), _merge(overrides), root, user_file)
-        layers.append(own)
-    layers += overrides
+Given = str | os.PathLike[str] | Mapping[str, object]
 
-    config = msgspec.convert(_nest(_merge(layers)), Config)
-    if (name := config.pack.strategy) not in config.strategies:
-        keys = ("pack", "strategy")
-        source = next(layer for layer in reversed(layers) if keys in layer.settings)
-        raise UsageError(f"{source.name(keys)}: {_no_strategy(config, name)}")
-    return config, warnings
+
+def load_config(root: Path, given: Given | None = None) -> tuple[Config, tuple[str, ...]]:
+    """The settings for the repository at `root`, and a warning for each of its own that was not obeyed."""
+    return ConfigSources(given).load(root)
+
+
+class ConfigSources:
+    """The user's files and mapping. They are found once, so a later change of folder or environment moves none."""
+
+    def __init__(self, given: Given | None) -> None:
+        self._user_file = _user_file()
+        named = (os.environ.get("CTXKIT_CONFIG") or None, given)
+        self._overrides = [_given(source) for source in named if source is not None]
+
+    def files(self, root: Path) -> list[Path]:
+        """All that `load` may read, whether or not they exist."""
+        named = [source for source in self._overrides if isinstance(source, Path)]
+        return [self._user_file, root / _FILE_NAME, root / _PYPROJECT, *named]
+
+    def load(self, root: Path) -> tuple[Config, tuple[str, ...]]:
+        root = Path(os.path.realpath(root))
+        layers = [_check(msgspec.to_builtins(Config()), "the defaults", root)]
+        if os.path.exists(self._user_file):
+            layers.append(_read(self._user_file))
+        overrides = [_read(source) if isinstance(source, Path) else source for source in self._overrides]
+        chosen = _merge([*layers[1:], *overrides])
+        if chosen.get(("embeddings", "model")):  # A model that is named without a back end is a transformer on ONNX.
+            layers[0].settings["embeddings", "backend"] = "onnx"
+        own, warnings = _repository_layer(root)
+        if own:
+            own, warnings = _restrict(own, _merge(layers), _merge(overrides), root, self._user_file)
+            layers.append(own)
+        layers += overrides
+
+        config = msgspec.convert(_nest(_merge(layers)), Config)
+        if (name := config.pack.strategy) not in config.strategies:
+            keys = ("pack", "strategy")
+            source = next(layer for layer in reversed(layers) if keys in layer.settings)
+            raise UsageError(f"{source.name(keys)}: {_no_strategy(config, name)}")
+        return config, warnings
+
+    def enable_traces(self) -> bool:
+        """Checks no other setting: that loads the views, and so numpy, which a server's tool list must not wait for."""
+        settings: Settings = {}
+        for source in (self._user_file, *self._overrides):
+            if isinstance(source, _Layer):
+                settings |= source.settings
+            elif os.path.exists(source):
+                settings |= {keys[-2:]: value for keys, value in _flatten(read_toml(source)) if keys in _TRACES}
+        return settings.get(_TRACES[0]) is True
 
 
 def strategy_named(config: Config, name: str) -> Strategy:
@@ -84,12 +112,14 @@ def _user_file() -> Path:
     return Path(os.path.expanduser(folder), _FILE_NAME).absolute()
 
 
-def _given(source: str | os.PathLike[str] | Mapping[str, object]) -> _Layer:
+def _given(source: Given) -> _Layer | Path:
+    """A plain file is left to be read at each load. A mapping or a pipe is read now, once."""
     if isinstance(source, Mapping):
         return _check(_plain(source), "config", Path())
     if not isinstance(source, str | os.PathLike):
         raise UsageError(f"config must be the path of a TOML file or a mapping of settings, not {show(source)}.")
-    return _read(Path(os.path.expanduser(source)))
+    path = Path(os.path.expanduser(source))
+    return path.absolute() if os.path.isfile(path) else _read(path)
 
 
 def _read(path: Path) -> _Layer:
@@ -191,6 +221,8 @@ def refusal(keys: tuple[str, ...], value: Any, users_value: Any, root: Path) -> 
         case ("version",) | ("index", "include" | "exclude" | "keep") | ("pack", "budget" | "format" | "strategy"):
             return ""
         case ("strategies", _) | ("strategies", _, "views" | "ranker" | "forms" | "placement"):
+            return ""
+        case ("strategies", _, "retrievers", _):
             return ""
         case ("strategies", _, "weights"):
             return "name a path outside itself" if value and not is_inside(Path(value), root) else ""

@@ -1,42 +1,81 @@
-"""From what a user names, folders and URLs, to one root with its settings."""
+"""From what a user names, folders and URLs, to one root with its settings, kept equal to the config files."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ctxkit.arguments import PathName, Paths
-from ctxkit.config.load import load_config
+from ctxkit.config.load import ConfigSources
 from ctxkit.config.settings import Config
 from ctxkit_indexers.chunking import digest_of
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.folders import cache_folder
-from ctxkit_indexers.notices import gather, messages
+from ctxkit_indexers.notices import Notice, gather
 from ctxkit_indexers.phrases import show
-from ctxkit_indexers.source import JoinedRules, Member, SourceRules, is_like_a_url, parse_url, prefixes
+from ctxkit_indexers.source import JoinedRules, Member, SourceRules, is_like_a_url, parse_url, prefixes, settled_stamp
 from ctxkit_indexers.system import real_path
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    config: Config
+    rules: SourceRules
+    notices: tuple[Notice, ...]
+    """What went wrong on the way to them. Every call repeats it."""
+
+
+class Roots:
+    """The folders behind one open repository. Not safe across threads."""
+
+    def __init__(self, named: Paths, config: PathName | Mapping[str, object] | None) -> None:
+        items = list(named) if isinstance(named, Iterable) and not isinstance(named, str | bytes) else [named]
+        with gather() as self._of_clones:
+            trails = dict(map(_found, items))
+        if not trails:
+            raise UsageError("the list of repositories is empty. Name a folder or a git URL.")
+        self._members = {name: root for root, name in prefixes(trails).items()} if len(trails) > 1 else {}
+        self.root = _stand_in(self._members) if self._members else next(iter(trails))
+        self._sources = ConfigSources(config)
+        self._files = list(dict.fromkeys(str(file) for root in trails for file in self._sources.files(root)))
+        self._stamps = list(map(settled_stamp, self._files))
+        self._settings = self._last_sound = self._load()
+
+    def settings(self) -> Settings:
+        """As the config files have them now. While one is broken, the last that could be read, with a warning."""
+        stamps = list(map(settled_stamp, self._files))
+        if stamps != self._stamps or None in stamps or self._settings is not self._last_sound:
+            self._stamps = stamps
+            try:
+                self._settings = self._last_sound = self._load()
+            except UsageError as error:
+                notice = Notice("config", f"{error} Until that is mended, the settings stay as they were.")
+                self._settings = replace(self._last_sound, notices=(*self._last_sound.notices, notice))
+        return self._settings
+
+    def _load(self) -> Settings:
+        config, refused = self._sources.load(self.root)
+        notices, members = list(self._of_clones), []
+        if not self._members:
+            return Settings(config, _rules_of(config), (*notices, *(Notice("config", text) for text in refused)))
+        for name, root in self._members.items():
+            own, refused = self._sources.load(root)
+            members.append((name, Member(root, _rules_of(own))))
+            notices += [Notice("config", f"{name}: {text}") for text in refused]
+        if config.traces.enabled:
+            notices.append(
+                Notice("trace", "packs over several repositories are not traced. Open one alone to trace it.")
+            )
+        return Settings(config, JoinedRules(members=tuple(members)), tuple(notices))
 
 
 def resolve(
     named: Paths, config: PathName | Mapping[str, object] | None
 ) -> tuple[Path, SourceRules, Config, list[str]]:
-    """The root, the rules for its files, the settings and the warnings so far."""
-    items = list(named) if isinstance(named, Iterable) and not isinstance(named, str | bytes) else [named]
-    with gather() as of_clones:
-        trails = dict(map(_found, items))
-    warnings = list(messages(of_clones))
-    if not trails:
-        raise UsageError("the list of repositories is empty. Name a folder or a git URL.")
-    if len(trails) == 1:
-        (root,) = trails
-        settings, refused = load_config(root, config)
-        return root, _rules_of(settings), settings, [*warnings, *refused]
-    members = {}
-    for root, name in prefixes(trails).items():
-        settings, refused = load_config(root, config)
-        members[name] = Member(root, _rules_of(settings))
-        warnings += [f"{name}: {warning}" for warning in refused]
-    root = _stand_in(members)
-    return root, JoinedRules(members=tuple(members.items())), load_config(root, config)[0], warnings
+    """The root, the rules for its files, the settings and the warnings, for a caller that reads them once."""
+    roots = Roots(named, config)
+    settings = roots.settings()
+    return roots.root, settings.rules, settings.config, [notice.message for notice in settings.notices]
 
 
 def _found(item: object) -> tuple[Path, Sequence[str]]:
@@ -60,12 +99,12 @@ def _rules_of(config: Config) -> SourceRules:
     )
 
 
-def _stand_in(members: Mapping[str, Member]) -> Path:
+def _stand_in(members: Mapping[str, Path]) -> Path:
     """An empty folder, to be the root of what has none."""
     root = (
         cache_folder()
         / "several"
-        / digest_of(ascii([(name, str(member.root)) for name, member in members.items()]).encode()).hex()
+        / digest_of(ascii([(name, str(folder)) for name, folder in members.items()]).encode()).hex()
     )
     try:
         root.mkdir(parents=True, exist_ok=True)

@@ -14,10 +14,9 @@ import traceback
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any, NoReturn
 
-from mcp import types
+from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
@@ -25,12 +24,15 @@ import ctxkit
 from ctxkit.api.replies import ERROR, error_reply
 from ctxkit.api.tools import Tools
 from ctxkit.api.verbs import VERBS, tool_definitions
+from ctxkit_indexers.cancellation import Cancellation, holding
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.notices import messages
+from ctxkit_indexers.phrases import show, suggest
 from ctxkit_indexers.system import outlive
 
 _SECONDS_TO_CLOSE = 1.5
 """Clients kill a server that takes two."""
+_MOST_CALLS_AT_ONCE = 16
 
 
 class Workspace:
@@ -49,21 +51,21 @@ class Workspace:
 
     def repository(self) -> "ctxkit.Repository":
         """Waits for the quick views. A failure is not kept, so a mended config needs no restart."""
-        with self._opening:
+        with holding(self._opening):
             if self._repository is None:
-                self._repository = self._open()
+                self._repository = Cancellation().run(self._open)  # Other calls need it, if this one ends.
             return self._repository
 
     def is_traced(self) -> bool:
         """Does not wait for the repository to open. A broken config is reported by the first call."""
-        from ctxkit.config.load import load_config
+        from ctxkit.config.load import ConfigSources
 
         if self._repository is not None:
             from ctxkit.api.methods import Project
 
             return Project.of(self._repository).tracer is not None
         try:
-            return len(self._places) == 1 and load_config(Path(self._places[0]), self._config)[0].traces.enabled
+            return len(self._places) == 1 and ConfigSources(self._config).enable_traces()
         except CtxkitError:
             return False
 
@@ -103,31 +105,38 @@ class Workspace:
 
 
 class Caller:
-    """One client's session. Its calls run in order, off the event loop."""
+    """One client's session. Its calls run side by side, off the event loop."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._tools: Tools | None = None
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="ctxkit-call")
+        self._threads = ThreadPoolExecutor(_MOST_CALLS_AT_ONCE, thread_name_prefix="ctxkit-call")
+        self._lock, self._must_clear = threading.Lock(), False
 
-    def submit(self, name: str, arguments: Mapping[str, object] | None) -> Future[str]:
-        return self._thread.submit(self._call, name, arguments)
+    def submit(self, name: str, arguments: Mapping[str, object] | None, cancellation: Cancellation) -> Future[str]:
+        if name == "window_cleared":  # A call that is sent just after it may be the first to get a thread.
+            self._must_clear = True
+        return self._threads.submit(cancellation.run, lambda: self._call(name, arguments))
 
-    def abandon(self, call: Future[str]) -> None:
-        """The client will not see this reply, so the session must not count its code as given."""
-        if not call.cancel():
-            self.submit("window_cleared", None)
+    def abandon(self, cancellation: Cancellation) -> None:
+        """Stop a call whose reply the client will not see. The session may already count its code as given."""
+        cancellation.cancel()
+        self._must_clear = True
 
     def _call(self, name: str, arguments: Mapping[str, object] | None) -> str:
-        if self._tools is None:
-            try:
-                session = self._workspace.repository().session()
-            except (CtxkitError, OSError) as error:
-                return error_reply(
-                    f"{error} Tell the user, who can name the project with `ctxkit serve --repo DIR` in this "
-                    "server's settings. Until then use your other tools."
-                )
-            self._tools = Tools(session, max_budget=self._workspace.max_budget)
+        with holding(self._lock):
+            if self._tools is None:
+                try:
+                    session = self._workspace.repository().session()
+                except (CtxkitError, OSError) as error:
+                    return error_reply(
+                        f"{error} Tell the user, who can name the project with `ctxkit serve --repo DIR` in this "
+                        "server's settings. Until then use your other tools."
+                    )
+                self._tools = Tools(session, max_budget=self._workspace.max_budget)
+            if self._must_clear:
+                self._must_clear = False
+                self._tools.call("window_cleared")
         return self._tools.call(name, arguments)
 
 
@@ -137,7 +146,7 @@ _INSTRUCTIONS = (
     "To find or understand code here, call pack before grep or reading files. Replies match the disk now. "
     "With memories=true it adds the notes that were saved about that code."
 )
-_READS = types.ToolAnnotations(read_only_hint=True)
+_READS = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _ADDS = types.ToolAnnotations(destructive_hint=False, open_world_hint=False)
 _SECONDS_BETWEEN_REPORTS = 1.0
 _PATIENCE = 25.0
@@ -158,6 +167,10 @@ def build_server(workspace: Workspace, caller_of: Callable[[Context], Caller]) -
         return types.ListToolsResult(tools=tools)
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        if params.name not in VERBS or not VERBS[params.name].tool:
+            raise MCPError(
+                types.INVALID_PARAMS, f"there is no tool {show(params.name)}. {suggest(params.name, schemas)}"
+            )
         text = await _reply(workspace, caller_of(context), context, params)
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=text.startswith(ERROR))
 
@@ -175,12 +188,12 @@ def build_server(workspace: Workspace, caller_of: Callable[[Context], Caller]) -
 
 
 async def _reply(workspace: Workspace, caller: Caller, context: Context, params: types.CallToolRequestParams) -> str:
-    call, started, delivered = caller.submit(params.name, params.arguments), time.monotonic(), False
-    waiting = asyncio.wrap_future(call)
+    cancellation, started, delivered = Cancellation(), time.monotonic(), False
+    waiting = asyncio.wrap_future(caller.submit(params.name, params.arguments, cancellation))
     try:
         while not (await asyncio.wait([waiting], timeout=_SECONDS_BETWEEN_REPORTS))[0]:
             if (waited := time.monotonic() - started) >= _PATIENCE:
-                return error_reply(f"not ready yet ({workspace.activity}). The work goes on: repeat this call.")
+                return error_reply(f"not ready yet ({workspace.activity}). Indexing goes on: repeat this call.")
             await context.session.report_progress(waited, message=workspace.activity)
         if error := waiting.exception():
             traceback.print_exception(error)
@@ -189,7 +202,7 @@ async def _reply(workspace: Workspace, caller: Caller, context: Context, params:
         return waiting.result()
     finally:
         if not delivered:
-            caller.abandon(call)
+            caller.abandon(cancellation)
             waiting.cancel()
 
 

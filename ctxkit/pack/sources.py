@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ctxkit_indexers.cancellation import check_cancelled
 from ctxkit_indexers.chunking import digest_of
 from ctxkit_indexers.source import Skip, lines_of, to_text
 from ctxkit_indexers.store import Snapshot
@@ -24,6 +25,7 @@ class Sources:
         return self._lines[file]
 
     def _read(self, file: int) -> list[str] | None:
+        check_cancelled()  # Every verb that goes through many files passes here.
         entry = self._snapshot.entries[file]
         data = self._bytes_of(self._snapshot.files.paths[file])
         if isinstance(data, Skip) or digest_of(data) != entry.digest:

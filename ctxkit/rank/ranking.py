@@ -19,7 +19,7 @@ from ctxkit_indexers.source import Role
 from ctxkit_indexers.store import Snapshot
 
 _DEFAULT_WEIGHT = 5.0
-"""For a user's retriever, or a view with no fitted weight: about as much as BM25 has on a unit's text and title."""
+"""For a retriever or view that has no weight of its own: enough to put its best hit among the first."""
 _RRF_K = 60  # From Cormack, Clarke and Buettcher (2009).
 _RRF_SHARPNESS = 4
 """Fused scores are too flat to serve as chances; the packer would buy only the smallest units."""
@@ -75,7 +75,7 @@ def rank(candidates: Candidates, strategy: Strategy, user_ranker: Ranker | None 
     if strategy.ranker == "rrf":
         ranking = rank_by_fusion(candidates)
     else:
-        ranking = rank_by_weights(candidates, load_weights(strategy.weights))
+        ranking = rank_by_weights(candidates, load_weights(strategy.weights), strategy.retrievers)
     if user_ranker:
         return _reranked(ranking, user_ranker, candidates.evidence.query.text)
     return ranking if strategy.ranker == "rrf" else _put_asked_first(ranking, candidates.evidence)
@@ -85,11 +85,15 @@ def rounded(chance: float) -> float:
     return float(f"{chance:.4g}")
 
 
-def rank_by_weights(candidates: Candidates, model: Weights) -> Ranking:
+def rank_by_weights(
+    candidates: Candidates, model: Weights, of_retrievers: Mapping[str, float] | None = None
+) -> Ranking:
     evidence = candidates.evidence
     signals, weights = signals_of(candidates), model.blended(evidence.query.question_weight)
     fitted = weights.keys() & scoring_views()
-    weights |= {name: _DEFAULT_WEIGHT for name in evidence.plain_scores if name not in fitted}
+    weights |= {
+        name: (of_retrievers or {}).get(name, _DEFAULT_WEIGHT) for name in evidence.plain_scores if name not in fitted
+    }
     sums = np.zeros(len(candidates))
     for name, values in signals.items():
         sums += weights.get(name, 0) * values

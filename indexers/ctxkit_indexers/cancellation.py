@@ -11,6 +11,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+_SECONDS_BETWEEN_CHECKS = 0.05
+
 
 class Cancelled(BaseException):
     """Like Ctrl-C, it passes through the handlers of ordinary errors."""
@@ -53,6 +55,17 @@ def until_cancelled(items: Iterable[T]) -> Iterator[T]:
     for item in items:
         check_cancelled()
         yield item
+
+
+@contextlib.contextmanager
+def holding(lock: "threading.Lock | threading.RLock") -> Iterator[None]:
+    """As `with lock`, but a cancelled call stops waiting for it."""
+    while not lock.acquire(timeout=_SECONDS_BETWEEN_CHECKS):
+        check_cancelled()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @contextlib.contextmanager
