@@ -54,6 +54,8 @@ class Step:
     quoted: Passage | None = None
     """Lines of a diff that are not on disk. They stand before the line `start` of `path`, and are no span."""
     count: int = 1
+    section: str = ""
+    """A heading under which it stands, after all the steps that have none."""
 
 
 @dataclass(frozen=True, slots=True)

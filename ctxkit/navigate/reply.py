@@ -82,12 +82,13 @@ class _Fitter:
     def _attempt(self, taken: int) -> _Attempt:
         steps, rest = self.plan.steps[:taken], self.plan.steps[taken:]
         snapshot = self.code.snapshot
-        by_path: dict[str, list[Step]] = {}
-        for step in steps:
+        by_path: dict[tuple[str, str], list[Step]] = {}
+        for step in sorted(steps, key=lambda step: step.section):
             if step.shown or step.quoted:
-                by_path.setdefault(step.path, []).append(step)
+                by_path.setdefault((step.section, step.path), []).append(step)
         excerpts, on_disk = [], list[tuple[Passage, Shown]]()
-        for path, of_file in by_path.items():
+        headed = set[str]()
+        for (section, path), of_file in by_path.items():
             file = snapshot.files.ids.get(path)
             quoted = [step.quoted for step in of_file if step.quoted]
             own = [] if file is None else list(self._passages(file, of_file, {quote.start for quote in quoted}))
@@ -95,7 +96,9 @@ class _Fitter:
             passages = sorted([*quoted, *(passage for passage, _ in own)], key=lambda passage: passage.start)
             if passages:
                 language = "" if file is None else snapshot.entries[file].language
-                excerpts.append(Excerpt(path, language, 0 if file is None else len(self.code.lines(file)), passages))
+                length = 0 if file is None else len(self.code.lines(file))
+                excerpts.append(Excerpt(path, language, length, passages, "" if section in headed else section))
+                headed.add(section)
         above = [self.plan.heading, *(step.note for step in steps)]
         text = "".join(map(_line, above)) + render(excerpts, self.format)
         text += _line(self.plan.left_out(rest)) if rest else ""

@@ -2,12 +2,12 @@
 
 import difflib
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ctxkit.navigate.code import Code, Plan, Step, summary_then
+from ctxkit.navigate.code import Code, Plan, Step, in_turns, summary_then
 from ctxkit.retrieve.references import Definition, references_of
 from ctxkit_indexers.arrays import Bools, Ints
 from ctxkit_indexers.chunking import Kind
@@ -30,16 +30,13 @@ class Use:
     """Its file can reach the definition through imports."""
     is_certain: bool = False
 
-    def step(self, code: Code, counts_as: str, why: str) -> Step:
-        return Step(
-            counts_as,
-            code.snapshot.files.paths[self.file],
-            code.excerpt(self.unit, self.line, self.line, why, "possible" * (why == "possible_reference")),
-        )
+    def step(self, code: Code, counts_as: str, why: str, section: str = "") -> Step:
+        shown = code.excerpt(self.unit, self.line, self.line, why)
+        return Step(counts_as, code.snapshot.files.paths[self.file], shown, section=section)
 
 
 def uses_of(code: Code, name: str, homes: Sequence[int], *, is_member: bool = False) -> list[Use]:
-    """Source before tests, and first in the files that import one of `homes`, where the name is defined."""
+    """The lines that hold a name, for when it cannot be resolved. The files that import `homes` come first."""
     snapshot, table = code.snapshot, code.snapshot.units
     near = np.zeros(len(snapshot.files), bool)
     for file in dict.fromkeys(homes):
@@ -91,8 +88,8 @@ def resolved_uses(code: Code, definitions: Sequence[Definition]) -> list[Use]:
 
     def order(use: Use) -> tuple[object, ...]:
         role, *centrality = code.standing(use.file)
-        is_long = any(len(text) > _LONGEST_LINE for text in code.lines(use.file)[use.line - 1 : use.line])
         is_import = snapshot.units.kind[use.unit] == Kind.IMPORTS
+        is_long = any(len(text) > _LONGEST_LINE for text in code.lines(use.file)[use.line - 1 : use.line])
         return not use.is_certain, is_long, role, is_import, not use.is_near, *centrality, use.line
 
     return sorted((Use(one.unit, one.file, one.line, bool(near[one.file]), one.is_certain) for one in found), key=order)
@@ -118,42 +115,83 @@ _LONGEST_NAME = 300
 _DEFINITIONS_SHARE = 0.6
 """The rest of the budget is kept for references, as far as they need it."""
 _SUGGESTIONS = 5
+_POSSIBLE = "Possible references, which may mean something else of this name:"
 
 
-def plan_symbol(code: Code, name: object) -> Plan:
+def plan_symbol(code: Code, name: object, is_wanted: Callable[[str], bool] = lambda path: True) -> Plan:
+    """`is_wanted` chooses among the uses and implementations, and among the definitions if it keeps any."""
     if not isinstance(name, str) or not name.strip() or len(name) > _LONGEST_NAME:
         raise UsageError(f"give one name, such as total or Cart.total, not {show(name)}. For a question, use pack.")
     name = name.strip().strip("`").removesuffix("()")
-    table = code.snapshot.units
+    snapshot, references = code.snapshot, references_of(code.engine.index, code.snapshot)
     bare, found = _definitions(code, name)
-    is_member = bool(found) and all(table.parent[unit] >= 0 for unit in found)
-    references = references_of(code.engine.index, code.snapshot)
-    definitions = [one for unit in found for one in references.defined_in(unit, bare)]
-    if definitions:
-        uses = resolved_uses(code, definitions)
-    else:
-        uses = uses_of(code, bare, [int(table.file[unit]) for unit in found], is_member=is_member) if bare else []
-    namesakes = len(spelled_exactly(code, bare)) - len(found)
-    if not found and (namesakes or not uses):
+    found = [unit for unit in found if is_wanted(snapshot.path_of(unit))] or found
+    references.files.load(snapshot.units.file[found].tolist())
+    definitions = {unit: references.defined_in(unit, bare) for unit in found}
+    resolved = [one for some in definitions.values() for one in some]
+    unresolved = [unit for unit in found if not definitions[unit]]
+    uses = [*resolved_uses(code, resolved), *(_by_name(code, bare, resolved, unresolved) if bare else ())]
+    if not found and (spelled_exactly(code, bare) or not uses):
         raise UsageError(_unknown(code, name, bare))
+    uses = [use for use in _each_line_once(uses) if is_wanted(snapshot.files.paths[use.file])]
+    certain = [use for use in uses if use.is_certain or not resolved]
+    possible = [use for use in uses if resolved and not use.is_certain]
+    implementing = dict.fromkeys(one.unit for each in resolved for one in references.implementations(each))
+    below = [unit for unit in implementing if unit not in definitions and is_wanted(snapshot.path_of(unit))]
+    below.sort(key=lambda unit: (code.standing(int(snapshot.units.file[unit])), unit))
 
-    if found:
-        heading = f"{name}: {counted(len(found), 'definitions')}, {counted(len(uses), 'references')}."
-    else:
-        heading = f"No definition of {name} was found here. It has {counted(len(uses), 'references')}."
+    counts = [counted(len(found), "definitions"), counted(len(certain), "references")]
+    counts += [counted(len(possible), "possible references")] * bool(possible)
+    counts += [counted(len(below), "implementations")] * bool(below)
+    heading = (
+        f"{name}: {', '.join(counts)}." if found else f"No definition of {name} was found here. It has {counts[1]}."
+    )
     if len(found) > 1:
         heading += f" To choose one, qualify it, as in {_qualified(code, found[0], bare)}."
-    elif namesakes and uses and not definitions:
-        heading += f" References go by name, so some may mean its {counted(namesakes, 'namesakes')}."
+    if unresolved and not resolved:
+        language = snapshot.entries[snapshot.units.file[unresolved[0]]].language
+        heading += f" References to this {language} definition are not resolved, so they are matched by name."
     first, rest = code.split(_definition_steps(code, found), _DEFINITIONS_SHARE * code.budget)
     if found and not first:
         first, rest = rest[:1], rest[1:]
+    implementations = [_implementation(code, unit) for unit in below]
     steps = [
-        use.step(code, "references", "reference" if use.is_certain or not definitions else "possible_reference")
-        for use in uses
+        *first,
+        *in_turns([implementations, [use.step(code, "references", "reference") for use in certain]]),
+        *(use.step(code, "possible references", "possible_reference", _POSSIBLE) for use in possible),
+        *rest,
     ]
-    remedy = "Raise the budget, or read those files."
-    return Plan(heading, [*first, *steps, *rest], summary_then(remedy))
+    return Plan(heading, steps, summary_then("Raise the budget, or read those files."))
+
+
+def _implementation(code: Code, unit: int) -> Step:
+    own, *around = code.signature(unit, "implementation", doc=False)
+    return Step("implementations", code.snapshot.path_of(unit), [replace(own, label="implementation"), *around])
+
+
+def _by_name(code: Code, name: str, resolved: Sequence[Definition], unresolved: Sequence[int]) -> list[Use]:
+    """The uses that the resolver cannot judge, because it cannot read their files or the definition's."""
+    table, references = code.snapshot.units, references_of(code.engine.index, code.snapshot)
+    files, units = references.files, [*unresolved, *(one.unit for one in resolved)]
+    homes = table.file[units].tolist()
+    is_member = bool(units) and all(table.parent[unit] >= 0 for unit in units)
+    if not resolved:
+        return uses_of(code, name, homes, is_member=is_member)
+    others = table.file[list(unresolved)].tolist()
+
+    def is_unjudged(file: int) -> bool:
+        return any(files.modules.are_kin(file, home) for home in (others if files.can_resolve(file) else homes))
+
+    if not any(map(is_unjudged, references.mentioning(name))):
+        return []
+    return [use for use in uses_of(code, name, homes, is_member=is_member) if is_unjudged(use.file)]
+
+
+def _each_line_once(uses: Sequence[Use]) -> list[Use]:
+    first: dict[tuple[int, int], Use] = {}
+    for use in uses:
+        first.setdefault((use.file, use.line), use)
+    return list(first.values())
 
 
 def _definitions(code: Code, name: str) -> tuple[str, list[int]]:
@@ -169,6 +207,8 @@ def _definitions(code: Code, name: str) -> tuple[str, list[int]]:
     if not found and (found := spelled_exactly(code, dotted)):
         parts = [dotted]
     found = [unit for unit in found if file is None or snapshot.units.file[unit] == file]
+    if parts[-2:-1] == parts[-1:]:  # `Cart.Cart` is the constructor, if there is one.
+        found = [unit for unit in found if snapshot.units.name(unit).split(".")[-2:] == parts[-2:]] or found
 
     def order(unit: int) -> tuple[object, ...]:
         role, *centrality = code.standing(int(snapshot.units.file[unit]))

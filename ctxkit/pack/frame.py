@@ -28,6 +28,8 @@ class Excerpt:
     language: str
     line_count: int
     passages: Sequence[Passage]
+    heading: str = ""
+    """A line of ctxkit's own words above the file."""
 
 
 def render(excerpts: Sequence[Excerpt], format: Format) -> str:
@@ -42,7 +44,7 @@ def render(excerpts: Sequence[Excerpt], format: Format) -> str:
     for excerpt, texts in zip(excerpts, bodies, strict=True):
         opening, closing = file_frame(excerpt, format, tag, fence)
         passages = (marker_line(passage, marker) + body for passage, body in zip(excerpt.passages, texts, strict=True))
-        text += [opening, *passages, closing]
+        text += [excerpt.heading and f"{excerpt.heading}\n", opening, *passages, closing]
     return "".join(text)
 
 

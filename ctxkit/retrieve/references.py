@@ -126,7 +126,7 @@ class References:
             targets, use = resolver.targets(file, number), self.files[file].expressions[number]
             if any(one in wanted for one in _symbols(targets + (self._constructed(file, number) if built else ()))):
                 yield self._reference(file, use, True)
-            elif not built and self._is_possible(file, use, targets, owners):
+            elif not built and self._may_mean(use, file, wanted) and self._is_possible(file, use, targets, owners):
                 yield self._reference(file, use, False)
         for file in dict.fromkeys(one.file for one in built):  # Through `super(...)`, `this(...)` or `cls(...)`.
             for number in self.files[file].uses.get(CONSTRUCTOR, ()):
@@ -158,6 +158,12 @@ class References:
         called = [one for one in resolver.values(file, number) if isinstance(one, Symbol) and not one.is_instance]
         classes = [one for one in called if resolver.binding(one).kind in TYPES]
         return tuple(found for one in classes for found in resolver.member(one, CONSTRUCTOR, True))
+
+    def _may_mean(self, use: Expression, file: int, wanted: list[Symbol]) -> bool:
+        return not self.files[file].rules.separate_methods or use.is_called in map(self._is_function, wanted)
+
+    def _is_function(self, symbol: Symbol) -> bool:
+        return self._resolver.binding(symbol).kind == Declares.FUNCTION
 
     def _is_possible(self, file: int, use: Expression, targets: Values, owners: list[Symbol]) -> bool:
         """Of a use that is not known to mean what is sought, whether it still may."""
@@ -203,7 +209,10 @@ class References:
         ]
 
     def _namesakes(self, member: Symbol) -> list[Symbol]:
-        return [one for one in self._named(self._resolver.binding(member).name, member.file) if one != member]
+        found = [one for one in self._named(self._resolver.binding(member).name, member.file) if one != member]
+        if self.files[member.file].rules.separate_methods:
+            return [one for one in found if self._is_function(one) and self._is_function(member)]
+        return found
 
     def _named(self, name: str, asker: int) -> list[Symbol]:
         homes = dict.fromkeys(file for file, _ in self._resolver.definers(name))
@@ -215,7 +224,9 @@ class References:
         queue = [base]
         for parent in queue:
             units = snapshot.symbols.bases.find(name_keys([resolver.binding(parent).name])).documents
-            self.files.load(files := sorted({parent.file, *snapshot.units.file[units].tolist()}))
+            # The index knows a base by the name that is written, which may be an alias.
+            aliased = [file for file, _ in self._mentions([base])] if parent == base else []
+            self.files.load(files := sorted({parent.file, *aliased, *snapshot.units.file[units].tolist()}))
             for file in files:
                 for scope in self.files[file].scopes:
                     if any(parent in _symbols(resolver.values(file, number)) for number in scope.bases):

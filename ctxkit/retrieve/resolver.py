@@ -116,6 +116,8 @@ class Resolver:
         holders = self.values(file, expression.operands[0]) or (UNKNOWN,)
         found = [self.member(holder, expression.name, expression.is_called) for holder in holders]
         members = [member for some in found for member in some]
+        if not members and not expression.is_called:  # A method may be imported, even where it cannot be read.
+            members = [member for holder in holders for member in self.member(holder, expression.name, True)]
         return self._followed(members) if members else (UNKNOWN,)
 
     def _followed(self, found: Iterable[Value]) -> Iterator[Value]:
@@ -397,7 +399,10 @@ class Resolver:
             case Op.NAME | Op.MEMBER:
                 targets = self.targets(file, number)
                 typed = [one for one in targets if isinstance(one, Symbol) and self._is_typed_variable(one)]
-                return [value for target in typed or targets for value in self._value_of(target)]
+                values = [value for target in targets if target not in typed for value in self._value_of(target)]
+                # What is assigned later may narrow a declared type, but cannot make it unknown.
+                declared = [value for target in typed for value in self._value_of(target)]
+                return [*declared, *(value for value in values if not typed or isinstance(value, Symbol))]
             case Op.CALL:
                 return [
                     value for callee in self.values(file, operands[0]) for value in self._result(file, number, callee)
@@ -433,7 +438,11 @@ class Resolver:
             return Package(path.replace("\\", ".").strip("."), asker)
         if rules.top_level == "folder":
             return Package(self._modules.package_of(file), file) if file >= 0 else LIBRARY
-        is_lost = file < 0 and not rules.separator and path.startswith(_OWN_PATHS)
+        files = self._snapshot.files
+        is_beside = any(
+            files.folder[one] == files.folder[asker] and one != asker for one in files.by_stem.get(path, ())
+        )
+        is_lost = file < 0 and (is_beside if rules.separator else path.startswith(_OWN_PATHS))
         return UNKNOWN if is_lost else Module(asker, path, file)
 
     def _is_typed_variable(self, symbol: Symbol) -> bool:

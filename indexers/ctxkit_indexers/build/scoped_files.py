@@ -12,7 +12,8 @@ from ctxkit_indexers.chunking.analysis import Links, digest_of
 from ctxkit_indexers.chunking.grammars import Unparsable
 from ctxkit_indexers.chunking.scope_reader import has_scopes, read_scopes
 from ctxkit_indexers.chunking.scopes import FileScopes
-from ctxkit_indexers.languages.project import Import, Module, Project, Resolver, folder_of
+from ctxkit_indexers.languages.language import Embedded
+from ctxkit_indexers.languages.project import Import, Module, Project, Resolver, folder_of, name_of
 from ctxkit_indexers.languages.registry import LANGUAGES
 from ctxkit_indexers.source.text import to_text
 from ctxkit_indexers.store.analysis_cache import analysis_key
@@ -32,8 +33,8 @@ class ScopedFiles:
         self._by_file: dict[int, FileScopes] = {}
         self._by_content: dict[tuple[str, bytes], FileScopes] = {}
         if last:
-            current = {(entry.language, entry.digest) for entry in snapshot.entries}
-            self._by_content = {key: scopes for key, scopes in last._by_content.items() if key in current}
+            current = {entry.digest for entry in snapshot.entries}
+            self._by_content = {key: scopes for key, scopes in last._by_content.items() if key[1] in current}
         is_same_graph = last and last.snapshot.manifest.graph == snapshot.manifest.graph
         self.modules: Modules = last.modules if last and is_same_graph else Modules(snapshot)
 
@@ -51,11 +52,10 @@ class ScopedFiles:
         """Read several at once, which is quicker than one by one."""
         wanted: dict[int, bytes] = {}
         for file in files:
-            entry = self.snapshot.entries[file]
-            if known := self._by_file.get(file) or self._by_content.get((entry.language, entry.digest)):
+            if known := self._by_file.get(file) or self._by_content.get(self._identity(file)):
                 self._by_file[file] = known
             elif self.can_resolve(file):
-                wanted[file] = analysis_key(f"scopes/{entry.language}", entry.digest)
+                wanted[file] = analysis_key(*self._identity(file))
             else:
                 self._by_file[file] = _EMPTY
         if not wanted:
@@ -66,12 +66,20 @@ class ScopedFiles:
                 scopes = _DECODER.decode(stored[key]) if key in stored else self._read(file)
                 self._by_file[file] = scopes or _EMPTY
                 if scopes:
-                    entry = self.snapshot.entries[file]
-                    self._by_content[entry.language, entry.digest] = scopes
+                    self._by_content[self._identity(file)] = scopes
                     if key not in stored:
                         new[key] = msgspec.msgpack.encode(scopes)
             if new:
                 cache.put(new)
+
+    def _identity(self, file: int) -> tuple[str, bytes]:
+        """All that a file's scopes depend on."""
+        entry = self.snapshot.entries[file]
+        return f"scopes/{entry.language}/{self._component(file)}", entry.digest
+
+    def _component(self, file: int) -> str:
+        syntax = LANGUAGES[self.snapshot.entries[file].language].syntax
+        return syntax.defines(name_of(self.snapshot.files.paths[file])) if isinstance(syntax, Embedded) else ""
 
     def _read(self, file: int) -> FileScopes | None:
         entry, data = self.snapshot.entries[file], self._index.disk.read(self.snapshot.files.paths[file])
@@ -79,7 +87,7 @@ class ScopedFiles:
             self.changed.add(file)
             return None
         try:
-            return read_scopes(entry.language, to_text(data, entry.encoding))
+            return read_scopes(entry.language, to_text(data, entry.encoding), self._component(file))
         except Unparsable:
             return None
 

@@ -61,15 +61,19 @@ def has_scopes(language: str) -> bool:
     return bool(_patterns(_parsed_as(language)))
 
 
-def read_scopes(language: str, text: str) -> FileScopes:
-    """Raises `Unparsable` if the grammar cannot read the text."""
+def read_scopes(language: str, text: str, component: str = "") -> FileScopes:
+    """`component` names what the file itself defines and exports. Raises `Unparsable` if the grammar fails."""
+    first_line = text.count("\n", 0, len(text) - len(text.lstrip())) + 1
     if isinstance(syntax := LANGUAGES[language].syntax, Embedded):
         text = syntax.extract(text)
     source, root = parse_tolerantly(_parsed_as(language), text)
     try:
-        return _Reader(source, root, _query(_parsed_as(language))).file
+        reader = _Reader(source, root, _query(_parsed_as(language)))
     except RecursionError:
         raise Unparsable(TOO_DEEP) from None
+    if component:
+        reader.export(component, first_line)
+    return reader.file
 
 
 def _parsed_as(language: str) -> str:
@@ -126,6 +130,12 @@ class _Reader:
         for key, node in self._names.items():
             if key not in self._not_uses:
                 self._expression(node)
+
+    def export(self, name: str, line: int) -> None:
+        """Declare the file's default export, which no line of it names."""
+        value = self._new(Op.DECLARED, self._add(Binding(Declares.VARIABLE, name, line, 0)))
+        self._add(Binding(Declares.ALIAS, "default", line, 0, values=[value]), "default")
+        self.file.aliases.append(("default", value))
 
     def _gather(self, root: Node, query: Query) -> _Found:
         """Each main capture's node, with its match and its pattern's settings."""

@@ -18,13 +18,18 @@
 (program (expression_statement (assignment_expression
   left: (member_expression object: (identifier) @owner property: (_) @name)
   right: [(function_expression) (arrow_function)] @function
-  (#not-any-of? @owner "module" "exports"))))
+  (#not-match? @owner "^(module|exports)$"))))
 
 (lexical_declaration (variable_declarator name: (identifier) @variable value: (_)? @value))
 ((variable_declaration (variable_declarator name: (identifier) @variable value: (_)? @value)) (#set! scope "function"))
-(variable_declarator name: (object_pattern (shorthand_property_identifier_pattern) @alias @key) value: (_) @value)
-(variable_declarator name: (object_pattern (object_assignment_pattern left: (shorthand_property_identifier_pattern) @alias @key)) value: (_) @value)
-(variable_declarator name: (object_pattern (pair_pattern key: (property_identifier) @key value: (identifier) @alias)) value: (_) @value)
+(variable_declarator name: (object_pattern [(shorthand_property_identifier_pattern) @variable @key
+  (object_assignment_pattern left: (shorthand_property_identifier_pattern) @variable @key)
+  (pair_pattern key: (property_identifier) @key value: (identifier) @variable)]) value: (_) @value)
+(program (_ (variable_declarator name: (object_pattern [(shorthand_property_identifier_pattern) @alias @key
+  (pair_pattern key: (property_identifier) @key value: (identifier) @alias)]) value: (_) @value)))
+((variable_declarator name: (object_pattern [(shorthand_property_identifier_pattern) @alias @key
+  (pair_pattern key: (property_identifier) @key value: (identifier) @alias)]) value: [(call_expression) (await_expression)] @value)
+ (#match? @value "^(require|await import)[(]"))
 (shorthand_property_identifier_pattern) @variable
 [(pair_pattern value: (identifier) @variable) (array_pattern (identifier) @variable) (rest_pattern (identifier) @variable)
  (assignment_pattern left: (identifier) @variable) (arrow_function parameter: (_) @variable) (catch_clause parameter: (identifier) @variable)]
@@ -34,6 +39,7 @@
   function: (member_expression object: (_) @each property: (_) @_visits)
   arguments: (arguments . (arrow_function parameter: (_) @variable)))
  (#any-of? @_visits "forEach" "map" "flatMap" "filter" "find" "findIndex" "some" "every"))
+(pair key: (property_identifier) @alias value: (identifier) @value)
 (pair key: [(property_identifier) (string)] @variable value: (_) @value)
 (object (shorthand_property_identifier) @alias @value @use)
 (object (spread_element (_) @base))

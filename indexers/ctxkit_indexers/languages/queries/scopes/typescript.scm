@@ -22,7 +22,7 @@
 (variable_declarator name: (identifier) @variable type: (_) @type)
 [(required_parameter pattern: (identifier) @variable type: (_)? @type value: (_)? @value) (optional_parameter pattern: (identifier) @variable type: (_)? @type)]
 (required_parameter pattern: (rest_pattern (identifier) @variable) type: (_) @type)
-(required_parameter pattern: (object_pattern (shorthand_property_identifier_pattern) @alias @key) type: (_) @value)
+(required_parameter pattern: (object_pattern (shorthand_property_identifier_pattern) @variable @key) type: (_) @value)
 ((required_parameter pattern: (this) @variable type: (_) @type))
 [(required_parameter [(accessibility_modifier) "readonly"] pattern: (identifier) @field type: (_)? @type)
  (optional_parameter [(accessibility_modifier) "readonly"] pattern: (identifier) @field type: (_)? @type)]
@@ -41,7 +41,7 @@
 [(nested_type_identifier module: (_) @object name: (_) @name) (nested_identifier object: (_) @object property: (_) @name)] @member
 (lookup_type . (_) @object (literal_type (string) @name)) @member
 (this_type) @self
-((predefined_type) @literal (#not-any-of? @literal "any" "unknown" "object"))
+((predefined_type) @literal (#not-match? @literal "any|unknown|object"))
 (literal_type) @literal
 [(type_annotation (_) @value) (parenthesized_type (_) @value) (union_type (_) @value) (intersection_type (_) @value) (readonly_type (_) @value)
  (non_null_expression (_) @value) (satisfies_expression . (_) @value) (type_query (_) @value) (instantiation_expression . (_) @value)] @same
