@@ -141,7 +141,7 @@ class Engine:
                 stopwatch.lap("rank")
                 given = request.given(reading.snapshot, reading.sources) if request.given else None
                 options = PackOptions(
-                    budget, format, strategy, reading.tokenizer, scope.first, scope.allowed_files, given
+                    budget, format, strategy, reading.tokenizer, scope.first, scope.allowed_files, given, request.leads
                 )
                 pack = fill_budget(ranking, reading.sources, options)
                 stopwatch.lap("pack")

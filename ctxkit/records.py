@@ -45,6 +45,17 @@ class Span:
 
 
 @dataclass(frozen=True, slots=True)
+class Lead:
+    """Lines that a pack names but does not show, for a reader who can ask for them."""
+
+    path: str
+    start_line: int
+    end_line: int
+    name: str
+    """Of the likeliest unit in those lines, as the text gives it."""
+
+
+@dataclass(frozen=True, slots=True)
 class Pack:
     text: str
     tokens: int
@@ -58,6 +69,8 @@ class Pack:
     """The likeliest units whose bodies were left out."""
     loaded: tuple[Span, ...] = ()
     """In a session, what the pack would show had it not been given earlier. Best first."""
+    leads: tuple[Lead, ...] = ()
+    """If they were asked for, the likeliest places that are not shown. In the order of the text."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

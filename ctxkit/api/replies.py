@@ -38,7 +38,7 @@ def pack_reply(pack: Pack, warnings: Sequence[str], more: str, budget: int, coun
     room = budget - count(lead) - pack.tokens - _SEAM
     of_pack = [warning for warning in pack.warnings if not (pack.text and warning.startswith(WAS_CUT))]
     notes = _notes([*warnings, *of_pack], more, room, count)
-    if pack.near_misses:
+    if pack.near_misses and not pack.leads:
         misses = f"Next best, not shown: {'; '.join(map(_place, pack.near_misses[:_MOST_MISSES]))}\n"
         if count(misses + notes) <= room:
             notes = misses + notes

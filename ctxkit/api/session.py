@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from ctxkit.api.methods import Methods, Project
 from ctxkit.pack.draft import Given
-from ctxkit.pack.packer import quoted
+from ctxkit.pack.frame import quoted
 from ctxkit.pack.request import PackRequest, TokenizerChoice
 from ctxkit.pack.sources import Sources
 from ctxkit.records import Pack

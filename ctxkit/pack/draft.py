@@ -83,6 +83,15 @@ class Draft:
     def has(self, unit: int, detail: Detail) -> bool:
         return unit in self.pieces and self.pieces[unit].detail >= detail
 
+    def is_known(self, unit: int) -> bool:
+        """Whether the reader gets its body here, or got it in an earlier reply."""
+        if self.has(unit, Detail.BODY) or self._given is None:
+            return self.has(unit, Detail.BODY)
+        table = self._snapshot.units
+        file, start, end = int(table.file[unit]), int(table.start[unit]), int(table.end[unit])
+        lines = self._sources.lines(file) if self._holds(file, [start]) else None
+        return bool(lines and self._holds(file, (line for line in range(start, end + 1) if lines[line - 1].strip())))
+
     def take(self, offer: Offer, limit: float) -> bool:
         """Add an offer with its enclosing signatures. False if that would pass `limit`."""
         table, unit = self._snapshot.units, offer.unit

@@ -1,6 +1,7 @@
 """Write excerpts as text. Source is never escaped: the frame takes delimiters that the content does not hold."""
 
 import itertools
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from ctxkit.config.settings import Format
 
 WITHHELD = "secret withheld"
 """The note on lines that are left out because they hold a secret."""
+_PLAIN_PATH = re.compile(r"[\w./+-]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +65,11 @@ def file_frame(excerpt: Excerpt, format: Format, tag: str = "file", fence: str =
     quote = "`" * max([1, *(len(run) + 1 for run in re.findall(r"`+", excerpt.path))])
     path = f" {excerpt.path} " if "`" in excerpt.path else excerpt.path
     return f"\n## {quote}{path}{quote} ({excerpt.line_count} lines)\n{fence}{excerpt.language}\n", f"{fence}\n"
+
+
+def quoted(path: str) -> str:
+    """An odd path cannot pass for a part of the frame."""
+    return path if _PLAIN_PATH.fullmatch(path) else json.dumps(path, ensure_ascii=False).replace("<", "\\u003c")
 
 
 def _unused_marker(content: str) -> str:

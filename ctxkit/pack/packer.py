@@ -1,30 +1,32 @@
 """Fill a budget from a ranking. The finished text is counted whole, and cut until it fits."""
 
 import itertools
-import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ctxkit.config.settings import Format, Strategy
 from ctxkit.pack.draft import Detail, Draft, Given, Prices
-from ctxkit.pack.frame import Excerpt, Passage, file_frame, legend, marker_line, render
+from ctxkit.pack.frame import Excerpt, Passage, file_frame, legend, marker_line, quoted, render
 from ctxkit.pack.layout import ShownFile, Stretch, excerpt_of, lay_out
+from ctxkit.pack.leads import by_file, choose_leads, render_leads, room_for_leads
 from ctxkit.pack.offers import Offer, offers_for
 from ctxkit.pack.sources import Sources
 from ctxkit.rank.ranking import Ranking, rounded
 from ctxkit.records import Pack, Span
 from ctxkit_indexers.arrays import Bools
 from ctxkit_indexers.models import Tokenizer
+from ctxkit_indexers.notices import warn
 
 _MOST_NAMED = 12
 _MOST_WITH_NAMES = 5
 _PLAIN_NAME = re.compile(r"[\w$.:]{1,60}")
-_PLAIN_PATH = re.compile(r"[\w./+-]+")
 _NEAR_MISSES = 8
+_SPARE_FOR_LEADS = 100
+"""However small the budget, leads may have this many of the tokens that code leaves over."""
 _MAY_FIT = 2.0
 """Estimates can be this far above a tokenizer's count, so a repository this much over the budget is still tried."""
 _FILLER = 0.4
@@ -42,17 +44,13 @@ class PackOptions:
     first: Sequence[int]
     allowed_files: Bools
     given: Given | None = None
+    leads: bool = False
 
 
 def fill_budget(ranking: Ranking, sources: Sources, options: PackOptions) -> Pack:
     """The whole repository if it fits, and otherwise what is worth the most for its tokens."""
     packer = _Packer(ranking, sources, options)
     return packer.everything() or packer.selection()
-
-
-def quoted(path: str) -> str:
-    """An odd path cannot pass for a part of the frame."""
-    return path if _PLAIN_PATH.fullmatch(path) else json.dumps(path, ensure_ascii=False).replace("<", "\\u003c")
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,13 +78,25 @@ class _Packer:
         offers = offers_for(self.ranking, options.strategy.forms, options.first, options.budget)
         files = self.ranking.snapshot.units.file  # What a shown unit uses may lie in an excluded file.
         offers = (offer for offer in offers if options.allowed_files[files[offer.unit]])
-        _fill(draft, offers, options.budget - options.tokenizer.count(legend()))
+        for_leads = room_for_leads(options.budget) if options.leads else 0
+        _fill(draft, offers, options.budget - options.tokenizer.count(legend()), for_leads)
         while True:
             shown, text, tokens = self._written(draft)
             if tokens <= options.budget:
-                return self._finished(draft, shown, text, tokens)
+                pack = self._finished(draft, shown, text, tokens)
+                return self._with_leads(pack, draft, max(for_leads, _SPARE_FOR_LEADS)) if options.leads else pack
             # In proportion, for a tokenizer whose count of the whole is far from the sum of the parts.
             draft.give_back(math.ceil(draft.tokens * (tokens - options.budget) / tokens))
+
+    def _with_leads(self, pack: Pack, draft: Draft, room: int) -> Pack:
+        count = self.options.tokenizer.count
+        leads = choose_leads(self.ranking, draft, min(room, pack.budget - pack.tokens), count)
+        while leads:
+            text = pack.text + render_leads(leads)
+            if (tokens := count(text)) <= pack.budget:
+                return replace(pack, text=text, tokens=tokens, leads=by_file(leads))
+            leads.pop()
+        return pack
 
     def _blank_draft(self) -> Draft:
         count, format = self.options.tokenizer.count, self.options.format
@@ -113,12 +123,13 @@ class _Packer:
 
     def _finished(self, draft: Draft, shown: Sequence[ShownFile], text: str, tokens: int) -> Pack:
         ranking, paths = self.ranking, self.ranking.snapshot.files.paths
+        self._warn(draft, shown)
         missed = (at for at, unit in enumerate(ranking.units) if not draft.has(int(unit), Detail.BODY))
         return Pack(
             text=text,
             tokens=tokens,
             budget=self.options.budget,
-            warnings=tuple(self._warnings(draft, shown)),
+            warnings=(),
             spans=tuple(self._span(paths[file.file], stretch) for file in shown for stretch in file.stretches),
             tokenizer=self.options.tokenizer.name,
             near_misses=tuple(map(ranking.hit, itertools.islice(missed, _NEAR_MISSES))),
@@ -143,28 +154,29 @@ class _Packer:
             path, stretch.start, stretch.end, stretch.form, score, why or {"best_left": 1.0}, name, stretch.tokens
         )
 
-    def _warnings(self, draft: Draft, shown: Sequence[ShownFile]) -> Iterator[str]:
+    def _warn(self, draft: Draft, shown: Sequence[ShownFile]) -> None:
         files, options = self.ranking.snapshot.files, self.options
         has_body = any(
             piece.detail == Detail.BODY and piece.unit == piece.offer.unit for piece in draft.pieces.values()
         )
         if len(self.ranking) and not (has_body if "body" in options.strategy.forms else draft.pieces):
             holds = "only signatures" if draft.pieces else "nothing"
-            yield f"a budget of {options.budget} tokens holds {holds} for this query. Raise the budget."
+            warn("budget", f"a budget of {options.budget} tokens holds {holds} for this query. Raise the budget.")
         elif self.ranking.asked_for and "body" in options.strategy.forms:
             asked = self.ranking.units[: self.ranking.asked_for].tolist()
             if not all(draft.has(unit, Detail.BODY) for unit in asked):
-                yield "what the query names does not fit whole. Raise the budget, or ask for less."
+                warn("budget", "what the query names does not fit whole. Raise the budget, or ask for less.")
         for file in options.first:
             if not all(draft.has(unit, Detail.BODY) for unit in files.units_of(file)):
-                yield f"{files.paths[file]} was to come first but is not shown whole. Raise the budget."
+                warn("budget", f"{files.paths[file]} was to come first but is not shown whole. Raise the budget.")
         if secret := [f"{files.paths[file.file]}:{file.withheld[0]}" for file in shown if file.withheld]:
-            yield f"lines that seem to hold secrets were left out, at {', '.join(secret)}."
+            warn("secret", f"lines that seem to hold secrets were left out, at {', '.join(secret)}.")
 
 
-def _fill(draft: Draft, offers: Iterable[Offer], room: int) -> None:
+def _fill(draft: Draft, offers: Iterable[Offer], whole: int, for_leads: int) -> None:
     floor = 0.0
     for offer in offers:
+        room = whole if offer.density == math.inf else whole - for_leads  # What was asked for goes before leads.
         if offer.density < floor or draft.tokens >= room:
             return
         fitted = draft.take(offer, room * offer.share)

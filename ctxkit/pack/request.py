@@ -24,5 +24,6 @@ class PackRequest:
     format: Format | None = None
     strategy: str | None = None
     tokenizer: TokenizerChoice | None = None
+    leads: bool = False
     given: Callable[[Snapshot, Sources], Given] | None = None
     """From a session: what its agent already has of the files as they are now."""
