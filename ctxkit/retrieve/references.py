@@ -45,6 +45,7 @@ class References:
         self.files, self.snapshot, self._resolver = files, files.snapshot, Resolver(files)
         self._mentioning: dict[str, list[int]] = {}
         self._uses: dict[frozenset[Symbol], list[Reference]] = {}
+        self._extensions: dict[str, bool] = {}
 
     def defined_in(self, unit: int, name: str = "") -> list[Definition]:
         """A unit's definitions of a bare name, which by default is the unit's own. Empty if it cannot be resolved."""
@@ -174,12 +175,19 @@ class References:
             return not owners and (UNKNOWN in targets or UNBOUND in targets)
         if UNKNOWN in targets or UNBOUND in targets or not targets:
             return bool(owners) or rules.top_level == "file" or not rules.closed
+        if rules.open_types and not _symbols(targets) and self._is_extension(use.name, file):
+            return True
         if not owners:
             return False
         # The receiver may be of a subtype at run time, or the member that it has may override the one sought.
         found = [owner for one in _symbols(targets) for owner in self._resolver.owners(one)]
         receivers = _symbols(self._resolver.values(file, use.operands[0])) if use.op == Op.MEMBER else found
         return self._is_below(owners, receivers) or self._is_below(found, owners)
+
+    def _is_extension(self, name: str, asker: int) -> bool:
+        if name not in self._extensions:
+            self._extensions[name] = any(map(self._resolver.is_extension, self._named(name, asker)))
+        return self._extensions[name]
 
     def _is_below(self, types: Sequence[Symbol], others: Sequence[Symbol]) -> bool:
         """Whether one of the types extends or implements one of the others."""

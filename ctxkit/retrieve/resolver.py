@@ -115,10 +115,29 @@ class Resolver:
             return self.values(file, number)
         holders = self.values(file, expression.operands[0]) or (UNKNOWN,)
         found = [self.member(holder, expression.name, expression.is_called) for holder in holders]
+        if self.files[file].rules.open_types:
+            found += [self._beyond_sight(file, expression, holder) for holder in holders]
         members = [member for some in found for member in some]
         if not members and not expression.is_called:  # A method may be imported, even where it cannot be read.
             members = [member for holder in holders for member in self.member(holder, expression.name, True)]
         return self._followed(members) if members else (UNKNOWN,)
+
+    def _beyond_sight(self, file: int, use: Expression, holder: Value) -> Values:
+        """What else a member may be, in a language with open types."""
+        if UNBOUND in self.targets(file, use.operands[0]):
+            name = self.files[file].expressions[use.operands[0]].name
+            if not name[:1].isupper():  # Only a capitalised name is taken for a library's type.
+                return (UNKNOWN,)
+            # It may also be a module that only serves as a namespace, which the index does not name.
+            homes = [home for home, _ in self.definers(use.name) if self.files[file].rules.top_level == "global"]
+            modules = [Symbol(home, one) for home in homes for one in self.files[home].scopes[0].names.get(name, ())]
+            return tuple(found for one in modules for found in self.member(one, use.name, use.is_called))
+        # A library's wrapper may pass on to what it holds, and a type may have parts or mixins elsewhere.
+        wrapped = [one for some in holder.arguments for one in some] if isinstance(holder, Outside) else []
+        if any(isinstance(found, Symbol) for one in wrapped for found in self.member(one, use.name, use.is_called)):
+            return (UNKNOWN,)
+        is_lacking = isinstance(holder, Symbol) and self.member(holder, use.name, use.is_called) == (LIBRARY,)
+        return (UNKNOWN,) if is_lacking else ()
 
     def _followed(self, found: Iterable[Value]) -> Iterator[Value]:
         for value in found:
@@ -317,13 +336,25 @@ class Resolver:
 
     def _declared_outside(self, holder: Symbol, name: str) -> Iterator[Value]:
         class_name = self.binding(holder).name
-        homes = [holder.file, *(file for file, owners in self.definers(name) if class_name in owners)]
+        # The index does not name a module that only serves as a namespace.
+        is_global = self.files[holder.file].rules.top_level == "global" and name[:1].isupper()
+        definers = self.definers(name)
+        homes = [
+            holder.file,
+            *(file for file, owners in definers if class_name in owners or (is_global and not owners)),
+        ]
         for file in dict.fromkeys(homes):
             for number in self.files[file].declarations.get(name, ()):
                 member = Symbol(file, number)
                 is_inside = file == holder.file and self.binding(member).scope == self.binding(holder).inner
-                if not is_inside and holder in self.owners(member):
+                if not is_inside and any(self._is_same_class(holder, owner) for owner in self.owners(member)):
                     yield member
+
+    def _is_same_class(self, one: Symbol, other: Symbol) -> bool:
+        """Where all files share their top-level names, a class of the same name is the same class, reopened."""
+        first, second = self.binding(one), self.binding(other)
+        is_global = self.files[one.file].rules.top_level == "global" and not (first.scope or second.scope)
+        return one == other or (is_global and first.name == second.name)
 
     def owners(self, member: Symbol) -> list[Symbol]:
         """The classes of which it is a member. A class may be declared in several parts."""
@@ -335,6 +366,13 @@ class Resolver:
         else:
             return []
         return [one.plain for one in found if isinstance(one, Symbol)]
+
+    def is_extension(self, member: Symbol) -> bool:
+        """Whether it adds a member to types that cannot be searched for it, such as a library's."""
+        binding = self.binding(member)
+        if self.opener(member.file, binding.scope) != Declares.EXTENSION:
+            return binding.is_extension
+        return not any(self.binding(owner).kind in TYPES for owner in self.owners(member))
 
     def _selves(self, file: int, at: int) -> Values:
         return self._remembered(self._class_around, file, at)
@@ -348,13 +386,21 @@ class Resolver:
                 if binding.owner >= 0:
                     return self.values(file, binding.owner)
                 if binding.kind in TYPES:
-                    is_open = not binding.scope and not scopes.rules.closed and binding.name
-                    parts = self._in_own_package(file, binding.name, False) if is_open else ()
-                    return (Symbol(file, scope.binding), *parts)
+                    is_open = not scopes.rules.closed and binding.name
+                    return (Symbol(file, scope.binding), *(self._parts(file, binding) if is_open else ()))
             if scope.rebinds_self:
                 break
             at = scope.parent
         return (UNKNOWN,)
+
+    def _parts(self, file: int, binding: Binding) -> Values:
+        """Every declaration of a class that may be partial, or reopened."""
+        if not binding.scope:
+            return self._in_own_package(file, binding.name, False)
+        if self.files[file].rules.top_level != "global" or self.opener(file, binding.scope) not in TYPES:
+            return ()
+        outer = self._selves(file, binding.scope)[0]
+        return tuple(_plain(self.own_members(outer, binding.name, False))) if isinstance(outer, Symbol) else ()
 
     def ancestors(self, holder: Symbol) -> Values:
         """A class and all that it inherits from, nearest first."""

@@ -47,9 +47,10 @@ _FORMS = (
 )
 """The captures that make a node an expression. Where a node has several, the first counts."""
 _MARKS = ("scope", "rebinds_self", "ignore", "base", "returned", "wildcard", "file", "property", "not_scope", "narrows")
-_MAIN_CAPTURES = frozenset({*_OPENERS, *_BINDERS, *_FORMS, *_MARKS})
+_MAIN_CAPTURES = frozenset({*_OPENERS, *_BINDERS, *_FORMS, *_MARKS, "words"})
 _MAX_DEPTH = 150
 _INHERITS = re.compile(r"^; inherits: (.+)$", re.MULTILINE)
+_WORD = re.compile(rb"[A-Za-z_]\w*(?:[?!]$)?")
 _LAST_WORD_OF_PATH = re.compile(r"(\w+?)(?:[./]v\d+|[.-]go)?$")
 
 _Settings = dict[str, str | None]
@@ -104,7 +105,7 @@ class _Reader:
         found = self._gather(root, query)
         settings = {key: value or True for _, _, given in found["file"] for key, value in given.items()}
         self.file = FileScopes(msgspec.convert(settings, Rules))
-        self._not_uses.update(node.id for node, _, _ in found["ignore"])
+        self._not_uses |= (ignored := {node.id for node, _, _ in found["ignore"]})
         self._open_scopes(root, found)
         declared = [
             (self._open(capture, node, match, given), node, match, given)
@@ -124,12 +125,16 @@ class _Reader:
         self._attach(found)
         for capture in ("member", "call"):
             for node, match, _ in found[capture]:
+                if node.id in ignored:
+                    continue
                 self._expression(node)
                 if (forms := self._forms[node.id]) and next(form for form in _FORMS if form in forms) != capture:
                     self._call(match, 0) if capture == "call" else self._member(match, 0)  # It still uses its name.
         for key, node in self._names.items():
             if key not in self._not_uses:
                 self._expression(node)
+        for node, _, _ in found["words"]:
+            self._add_words(node)
 
     def export(self, name: str, line: int) -> None:
         """Declare the file's default export, which no line of it names."""
@@ -153,9 +158,17 @@ class _Reader:
                     self._not_uses.add(nodes[0].id)
         return found
 
+    def _add_words(self, node: Node) -> None:
+        """Each word of a text that the grammar does not parse, such as a macro's body, may name anything."""
+        unknown = self._new(Op.UNKNOWN)
+        for row, line in enumerate(self._source[node.start_byte : node.end_byte].split(b"\n")):
+            for word in _WORD.findall(line):
+                use = self.file.expressions[self._named(Op.MEMBER, node, unknown, name=word.decode())]
+                use.line, use.is_called = use.line + row, self.file.rules.separate_methods
+
     def _text(self, node: Node) -> str:
         end = min(node.end_byte, node.start_byte + LONGEST_NAME)
-        return self._source[node.start_byte : end].decode(errors="replace").strip("\"'`")
+        return self._source[node.start_byte : end].decode(errors="replace").strip("\"'`:")
 
     def _open_scopes(self, root: Node, found: _Found) -> None:
         nodes = {node.id: node for capture in ("scope", "rebinds_self", *_OPENERS) for node, _, _ in found[capture]}
@@ -244,7 +257,10 @@ class _Reader:
             binding.type = self._expression(match["type"][0])
         if "owner" in match:
             binding.owner = self._expression(match["owner"][0])
-        if "each" in match:
+        binding.is_extension |= "receiver" in match
+        if module := given.get("module"):
+            value = self._named(Op.MODULE, node, name=module)
+        elif "each" in match:
             value = self._new(Op.ELEMENT, self._expression(match["each"][0]))
         elif nodes := match.get("value") or match.get("module"):
             value = self._expression(nodes[0])

@@ -28,6 +28,8 @@ class Rules(Struct, frozen=True, gc=False):
     """Whether a name that nothing binds may be a module's."""
     closed: bool = False
     """Whether a name that nothing binds is surely built in."""
+    open_types: bool = False
+    """Whether a type may gain members that it does not declare, through extensions, mixins or smart pointers."""
     plain_libraries: bool = False
     """Whether what a library's function returns is nearly always of a library's type."""
 
@@ -93,6 +95,8 @@ class Binding(Struct, array_like=True, gc=False):
     """The scope that it opens."""
     is_property: bool = False
     """Whether it is a function that is read like a field."""
+    is_extension: bool = False
+    """Whether it is called like a member of a type that does not declare it."""
 
 
 class Scope(Struct, array_like=True, gc=False):
