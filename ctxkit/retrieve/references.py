@@ -171,6 +171,9 @@ class References:
         rules = self.files[file].rules
         if use.name == "default":
             return False
+        is_open_call = rules.open_types and use.op == Op.NAME and use.is_called
+        if is_open_call and any(map(self._is_local_variable, _symbols(targets))):
+            return True  # In Kotlin and Ruby, a call passes over a variable that cannot be called.
         if use.op == Op.NAME and not (owners and rules.implicit_self):
             return not owners and (UNKNOWN in targets or UNBOUND in targets)
         if UNKNOWN in targets or UNBOUND in targets or not targets:

@@ -151,6 +151,8 @@ fun ring(shelf: Shelf, any: Priced, carts: List<Cart>, text: String) {
     val tax = cart.owner // Cart.owner
 
     println(tax)
+    tax(1) // ?tax
+
     text.shout() // ?shout
 }
 """,
