@@ -1,4 +1,4 @@
-"""Print how well requests find their skills at each threshold, and by words alone.
+"""Print how well requests find their skills with each embedder at each threshold, and by words alone.
 
 python evals/benchmarks/skill_matching.py
 """
@@ -33,10 +33,11 @@ def main():
             (folder := Path(root, "skills", name)).mkdir(parents=True)
             front = f"---\nname: {name}\ndescription: {json.dumps(skill['description'])}\n---\n"
             (folder / "SKILL.md").write_text(front, encoding="utf-8")
-        embedder = load_embedder("onnx")
-        print(f"{embedder.name}\n\n| Threshold | Needed skills loaded | Wrong loads | F1 |\n|---|---|---|---|")
-        for threshold in (0.2, 0.25, 0.3, 0.35, 0.4):
-            print(row(threshold, ctxkit.Guidance(root, embedder=embedder, threshold=threshold)))
+        print("| Embedder and threshold | Needed skills loaded | Wrong loads | F1 |\n|---|---|---|---|")
+        for backend in ("onnx", "static"):
+            for threshold in (0.2, 0.25, 0.3, 0.35, 0.4):
+                guidance = ctxkit.Guidance(root, embedder=load_embedder(backend), threshold=threshold)
+                print(row(f"{backend} {threshold}", guidance))
         print(row("words alone", ctxkit.Guidance(root, config={"embeddings": {"backend": "none"}})))
 
 
