@@ -21,7 +21,7 @@ from ctxkit.memory.store import damage_in
 from ctxkit.rank.weights import load_weights
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.folders import cache_folder, data_folder
-from ctxkit_indexers.models import downloads, load_embedder, load_tokenizer
+from ctxkit_indexers.models import ModelUnavailable, downloads, load_embedder, load_tokenizer
 from ctxkit_indexers.source import GitFailure, run_git
 from ctxkit_indexers.store import VectorCache
 from ctxkit_indexers.system import find_program, write_whole
@@ -88,7 +88,13 @@ def _embedder(config: Config) -> Finding:
     if config.embeddings.backend == "none":
         return "ok", "turned off"
     embedder = load_embedder(config.embeddings.backend, config.embeddings.model)
-    return "ok", f"{embedder.name} gives vectors of {embedder.embed([_TEXT]).shape[1]} numbers"
+    found = f"{embedder.name} gives vectors of {embedder.embed([_TEXT]).shape[1]} numbers"
+    if config.embeddings.backend == "static":
+        try:
+            load_embedder("onnx", config.embeddings.model).embed([_TEXT])
+        except ModelUnavailable as error:
+            return "warning", f"{found}, but memories and skills have none. {error}"
+    return "ok", found
 
 
 def _tokenizer(config: Config) -> Finding:

@@ -4,11 +4,12 @@ The table was distilled from all-MiniLM-L6-v2 (Reimers and others, Apache 2.0) a
 docs/models.md. Its terms are those of the keyword view, so a unit's body is embedded without being read again.
 """
 
+import bisect
 import functools
 import itertools
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ TABLE_FILE = Path(__file__).with_name("static.npy")
 SPARE_ROWS = 1024
 """The table ends with rows that unknown terms share, so that a project's own word still meets itself."""
 
-_RECIPE = 1
+_RECIPE = 2
 """Part of the name. Raise it when the same table would give other vectors."""
 _PATH_PARTS = 3
 _SHORTEST_PIECE = 3
@@ -41,9 +42,14 @@ class Field(IntEnum):
     BODY = 0
     NAME = 1
     SCOPE = 2
-    DOC = 3
-    TITLE = 4
-    DETAILS = 5
+    """The file's path, and the names of the enclosing definitions."""
+    TITLE = 3
+    DETAILS = 4
+    """What follows a query's first line."""
+
+
+SHARES = np.array([1.0, 0.45, 0.7, 1.0, 0.9])
+"""How much each field counts in a vector."""
 
 
 def row_type(width: int) -> np.dtype[Any]:
@@ -57,62 +63,59 @@ class Vocabulary:
     def __init__(self, keys: Keys) -> None:
         """`keys` must be sorted."""
         self.keys = keys
-        self._keys_of_word = functools.lru_cache(100_000)(self._with_pieces)
+        self._keys_of_part = functools.lru_cache(100_000)(self._with_pieces)
 
     def rows_of(self, keys: Keys) -> Ints:
         rows = positions_in(self.keys, keys)
         return np.where(rows >= 0, rows, len(self.keys) + (keys % np.uint64(SPARE_ROWS)).astype(np.intp))
 
-    def unit_fields(
-        self, paths: Sequence[str], names: Sequence[str], gists: Sequence[str], bodies: Sequence[Bags]
-    ) -> dict[Field, Rows]:
+    def unit_fields(self, paths: Sequence[str], names: Sequence[str], bodies: Sequence[Bags]) -> dict[Field, Rows]:
         places = {path: " ".join(path.rsplit(".", 1)[0].split("/")[-_PATH_PARTS:]) for path in set(paths)}
         split = [name.rpartition(".") for name in names]
         return {
             Field.BODY: Rows.of(bodies),
-            Field.NAME: self._bags(name for _, _, name in split),
-            Field.SCOPE: self._bags(f"{places[path]} {name[0]}" for path, name in zip(paths, split, strict=True)),
-            Field.DOC: self._bags(gist.partition("\n")[0] for gist in gists),
+            Field.NAME: self._parts([name for _, _, name in split]),
+            Field.SCOPE: self._parts([f"{places[path]} {name[0]}" for path, name in zip(paths, split, strict=True)]),
         }
 
     def text_fields(self, texts: Sequence[str]) -> dict[Field, Rows]:
         split = [text.partition("\n") for text in texts]
         return {
-            Field.TITLE: self._bags(title for title, _, _ in split),
-            Field.DETAILS: self._bags(details for _, _, details in split),
+            Field.TITLE: Rows.of([Bags.of(self._terms(title) for title, _, _ in split)]),
+            Field.DETAILS: Rows.of([Bags.of(self._terms(details) for _, _, details in split)]),
         }
 
-    def _bags(self, texts: Iterable[str]) -> Rows:
-        @functools.lru_cache(64)  # Neighbouring units have the same scope, and many have no doc.
-        def bag(text: str) -> Counter[int]:
-            return Counter(itertools.chain.from_iterable(map(self._keys_of_word, words_of(text))))
+    def _terms(self, text: str) -> Counter[int]:
+        terms = Counter(term_keys(words_of(text)))
+        terms.update(key for part in parts_of(text) for key in self._keys_of_part(part)[1:])
+        return terms
 
-        return Rows.of([Bags.of(map(bag, texts))])
+    def _parts(self, names: Sequence[str]) -> Rows:
+        """Only single words, which are few and so quick to look up. A body has its name's joined pairs."""
+        known = {name: [key for part in parts_of(name) for key in self._keys_of_part(part)] for name in set(names)}
+        bags = [known[name] for name in names]
+        keys = np.fromiter(itertools.chain.from_iterable(bags), np.uint64)
+        documents = np.repeat(np.arange(len(bags)), np.fromiter(map(len, bags), np.intp))
+        return Rows(keys, documents, np.ones(len(keys), np.int32))
 
-    @functools.cached_property
-    def _known(self) -> frozenset[int]:
-        return frozenset(self.keys.tolist())
+    def _with_pieces(self, part: str) -> tuple[int, ...]:
+        """A word's key and, if it is unknown, those of the longest known words in it: `urlresolver` has two."""
+        keys, start = [key_of(stem_of(part))], 0
+        if not self._knows(keys[0]) and len(part) <= _LONGEST_SPLIT and part.isalpha():
+            while start + _SHORTEST_PIECE <= len(part):
+                for end in range(len(part), start + _SHORTEST_PIECE - 1, -1):
+                    if self._knows(key := key_of(stem_of(part[start:end]))):
+                        keys.append(key)
+                        start = end
+                        break
+                else:
+                    start += 1
+        return tuple(keys)
 
-    def _with_pieces(self, word: str) -> tuple[int, ...]:
-        parts = [part for part in parts_of(word) if _SHORTEST_PIECE < len(part) <= _LONGEST_SPLIT and part.isalpha()]
-        return (*term_keys([word]), *(key for part in parts if not self._key(part) for key in self._pieces(part)))
-
-    def _pieces(self, part: str) -> Iterator[int]:
-        """The longest known words that an unknown one is made of, from the left: `urlresolver` has url and resolver."""
-        start = 0
-        while start + _SHORTEST_PIECE <= len(part):
-            for end in range(len(part), start + _SHORTEST_PIECE - 1, -1):
-                if key := self._key(part[start:end]):
-                    yield key
-                    start = end
-                    break
-            else:
-                start += 1
-
-    def _key(self, part: str) -> int:
-        """0 for an unknown one."""
-        key = key_of(stem_of(part))
-        return key if key in self._known else 0
+    def _knows(self, key: int) -> bool:
+        keys = self.keys.data
+        at = bisect.bisect_left(keys, key)
+        return at < len(keys) and keys[at] == key
 
 
 def damped(counts: Ints) -> Floats:
@@ -124,7 +127,7 @@ def damped(counts: Ints) -> Floats:
 class StaticEmbedder:
     def __init__(self, table: NDArray[Any]) -> None:
         """`table` has a `row_type` for each known term, in order of key, and then the spare rows."""
-        self.vocabulary = Vocabulary(np.ascontiguousarray(table["key"][:-SPARE_ROWS]))
+        self.vocabulary = Vocabulary(table["key"][:-SPARE_ROWS].astype(np.uint64))
         self._weights, self._codes = table["weights"], table["codes"]
         self._scales = np.ascontiguousarray(table["scale"])
 
@@ -153,12 +156,8 @@ class StaticEmbedder:
         offsets = np.searchsorted(documents[order], np.arange(count + 1)).tolist()
         sums = np.empty((count, self._codes.shape[1]), np.float32)
         for vector, (start, end) in zip(sums, itertools.pairwise(offsets), strict=True):
-            np.dot(weights[start:end], self._codes[rows[start:end]].astype(np.float32), out=vector)
+            weights[start:end].dot(self._codes[rows[start:end]].astype(np.float32), out=vector)
         return sums
-
-
-SHARES = np.array([1.0, 0.5, 0.5, 0.3, 1.0, 0.7])
-"""How much each field counts in a vector."""
 
 
 @functools.cache

@@ -277,7 +277,6 @@ def _static_codes(segment: Segment, files: Sequence[int]) -> Codes:
     fields = embedder.vocabulary.unit_fields(
         paths=[segment.paths[file] for file in files for _ in segment.names[file]],
         names=names,
-        gists=[gist for file in files for gist in segment.gists[file]],
         bodies=[segment.body_terms[file] for file in files],
     )
     return quantise(embedder.sum_fields(fields, len(names)))

@@ -65,7 +65,8 @@ def test_a_sound_machine_passes(portable, run):
 
 def test_doctor_says_what_is_missing_and_fetches_nothing(bare_machine, doctor):
     status, wrong = doctor()
-    assert (status, set(wrong), bare_machine.requests) == (1, {"tokenizer"}, [])
+    assert (status, set(wrong), bare_machine.requests) == (1, {"embedder", "tokenizer"}, [])
+    assert wrong["embedder"].startswith("warning") and "memories and skills" in wrong["embedder"]
     assert all("ctxkit download" in detail for detail in wrong.values())
 
 
@@ -86,7 +87,7 @@ def test_a_damaged_copy_is_noticed(portable, bare_machine, doctor, tmp_path, mon
         file.write_bytes(file.read_bytes()[:-1000])
     monkeypatch.setenv("CTXKIT_MODELS_DIR", str(carried))
     status, wrong = doctor()
-    assert (status, set(wrong)) == (1, {"tokenizer"})
+    assert (status, set(wrong)) == (1, {"embedder", "tokenizer"})
 
 
 @pytest.mark.parametrize(("config", "cause"), [("", "embedding model"), ('embeddings.backend = "none"', "o200k_base")])

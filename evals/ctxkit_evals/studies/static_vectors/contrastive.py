@@ -20,17 +20,17 @@ from ctxkit_indexers.views.postings import Rows
 class Recipe:
     """Chosen by retrieval on projects that were left out of the training."""
 
-    epochs: int = 3
+    epochs: int = 2
     queries: int = 192
     """In a batch. They are of one project, so that each one's answer is a fair wrong answer for the others."""
     neighbours: int = 96
     """Wrong answers from the files of the right ones."""
-    strangers: int = 192
+    strangers: int = 500
     """Wrong answers from anywhere in the project."""
-    sharpness: float = 14.0
-    vector_rate: float = 0.15
-    weight_rate: float = 0.1
-    dropout: float = 0.1
+    sharpness: float = 22.0
+    vector_rate: float = 0.25
+    weight_rate: float = 0.15
+    dropout: float = 0.2
     """The share of terms that a batch hides, so that no pair is learned by one rare word."""
 
 
@@ -56,10 +56,9 @@ class Project:
     def __init__(self, vocabulary: Vocabulary, mined: Mined) -> None:
         self.pairs, self.size = mined.pairs, len(mined.names)
         self.files = np.unique(mined.paths, return_inverse=True)[1]
-        fields = vocabulary.unit_fields(mined.paths, mined.names, mined.gists, [mined.bodies])
+        fields = vocabulary.unit_fields(mined.paths, mined.names, [mined.bodies])
         self.units = Documents(vocabulary, fields, self.size)
-        bare = {field: bags for field, bags in fields.items() if field is not Field.DOC}
-        self.bare_units = Documents(vocabulary, bare | {Field.BODY: Rows.of([mined.bodies_without_docs])}, self.size)
+        self.bare_units = Documents(vocabulary, fields | {Field.BODY: Rows.of([mined.bodies_without_docs])}, self.size)
         texts = [f"\n{pair.query}" if pair.origin == "test" else pair.query for pair in self.pairs]
         self.queries = Documents(vocabulary, vocabulary.text_fields(texts), len(texts))
 

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from safetensors import safe_open
 from tokenizers import Tokenizer
+from torch.nn.functional import embedding_bag, normalize
 
 from ctxkit_evals.studies.static_vectors.pairs import Mined
 from ctxkit_indexers.arrays import Floats, Keys, offsets_of, positions_in
@@ -25,6 +26,8 @@ _PLAIN_WORD_WORTH = 2.5
 _MAP_RIDGE = 1.0
 _TERM_RIDGE = 0.3
 _SOLVER_STEPS = 10
+_INPUTS_KEPT = 0.6
+_WHITENING = 0.4
 
 
 def choose_vocabulary(projects: Sequence[Mined], size: int) -> tuple[Keys, list[str], Floats]:
@@ -82,8 +85,8 @@ def input_vectors(words: Sequence[str]) -> torch.Tensor:
     tokenizer.no_padding()
     pieces = [tokenizer.encode(word, add_special_tokens=False).ids for word in words]
     flat, starts = torch.tensor([piece for word in pieces for piece in word]), offsets_of(map(len, pieces))[:-1]
-    sums = torch.nn.functional.embedding_bag(flat, table - table.mean(dim=0), torch.tensor(starts), mode="sum")
-    return torch.nn.functional.normalize(sums)
+    sums = embedding_bag(flat, table - table.mean(dim=0), torch.tensor(starts), mode="sum")
+    return normalize(sums)
 
 
 def distil(keys: Keys, inputs: torch.Tensor, texts: Sequence[str], vectors: Floats, width: int) -> torch.Tensor:
@@ -99,6 +102,17 @@ def distil(keys: Keys, inputs: torch.Tensor, texts: Sequence[str], vectors: Floa
     sums = bags @ inputs
     table = inputs @ torch.linalg.solve(sums.T @ sums + _MAP_RIDGE * torch.eye(sums.shape[1]), sums.T @ targets)
     return table + _ridge(bags, targets - bags @ table)
+
+
+def spread_out(distilled: torch.Tensor, inputs: torch.Tensor, frequencies: Floats) -> torch.Tensor:
+    """Mix the input vectors back in and partly whiten the result, so that related terms are still told apart."""
+    mixed = torch.cat([normalize(distilled), _INPUTS_KEPT * inputs], dim=1)
+    weights = torch.tensor(frequencies**0.25, dtype=torch.float32)[:, None]
+    mixed -= (mixed * weights).sum(dim=0) / weights.sum()
+    variances, axes = torch.linalg.eigh((mixed * weights).T @ mixed)
+    main = slice(-distilled.shape[1], None)
+    spread: torch.Tensor = mixed @ axes[:, main] * variances[main].clamp(min=1e-3) ** -_WHITENING
+    return spread
 
 
 def _ridge(bags: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:

@@ -71,7 +71,8 @@ def train_table(projects: Sequence[Mined], progress: Progress) -> NDArray[Any]:
     taught = load_embedder("onnx", retry=True).embed(texts)
     progress("teaching", len(texts), len(texts))
     inputs = distilling.input_vectors(words)
-    model, recipe = Model(distilling.distil(keys, inputs, texts, taught, WIDTH), frequencies), Recipe()
+    distilled = distilling.distil(keys, inputs, texts, taught, WIDTH)
+    model, recipe = Model(distilling.spread_out(distilled, inputs, frequencies), frequencies), Recipe()
     vocabulary = Vocabulary(keys)
     for epoch, _ in enumerate(train(model, [Project(vocabulary, mined) for mined in projects], recipe), 1):
         progress("training", epoch, recipe.epochs)
@@ -81,7 +82,7 @@ def train_table(projects: Sequence[Mined], progress: Progress) -> NDArray[Any]:
 def found_in_top_ten(table: NDArray[Any], mined: Mined) -> list[bool]:
     """For each commit message, whether a unit that it changed is among the ten nearest."""
     embedder, pairs = StaticEmbedder(table), [pair for pair in mined.pairs if pair.origin == "message"]
-    fields = embedder.vocabulary.unit_fields(mined.paths, mined.names, mined.gists, [mined.bodies])
+    fields = embedder.vocabulary.unit_fields(mined.paths, mined.names, [mined.bodies])
     units = embedder.sum_fields(fields, len(mined.names))
     units /= np.maximum(np.linalg.norm(units, axis=1, keepdims=True), 1)
     cosines = embedder.embed([pair.query for pair in pairs]) @ units.T
