@@ -20,10 +20,12 @@ from ctxkit.pack.request import PackRequest, TokenizerChoice
 from ctxkit.records import Hits, Pack
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.models import load_tokenizer
+from ctxkit_indexers.source import path_filter
 
 if TYPE_CHECKING:
     from ctxkit.api.repository import Repository
     from ctxkit.memory.api import Memory
+    from ctxkit.navigate.packages import Packages
     from ctxkit.traces.tracer import Tracer
 
 Reply = TypeVar("Reply")
@@ -33,11 +35,23 @@ Reply = TypeVar("Reply")
 class Navigation(Generic[Reply]):
     """Each method names the function that plans its reply. Larger ones are imported late, so `pack` starts sooner."""
 
-    def symbol(self, name: str, budget: int | None = None) -> Reply:
-        """Where a name such as `total` or `Cart.total` is defined, and the lines that use it."""
+    def symbol(
+        self,
+        name: str,
+        budget: int | None = None,
+        *,
+        include: Paths = (),
+        exclude: Paths = (),
+        package: str | None = None,
+    ) -> Reply:
+        """Where a name such as `total` or `Cart.total` is defined, and the lines that use it.
+
+        With `package`, this and the other methods that take it look in that installed dependency instead.
+        """
         from ctxkit.navigate.symbols import plan_symbol
 
-        return self._navigate(lambda code: plan_symbol(code, name), budget)
+        wanted = path_filter(texts_of(include, "include"), texts_of(exclude, "exclude"))
+        return self._navigate(lambda code: plan_symbol(code, name, wanted), budget, package)
 
     def grep(
         self,
@@ -56,6 +70,7 @@ class Navigation(Generic[Reply]):
         exclude: Paths = (),
         files: bool = False,
         count: bool = False,
+        package: str | None = None,
     ) -> Reply:
         """The lines that match a regular expression, or a `literal`, in the files and folders `paths` or in all.
 
@@ -74,15 +89,23 @@ class Navigation(Generic[Reply]):
                 return plan_grep_files(code, sought, wanted, count)
             return plan_grep(code, sought, wanted, *around)
 
-        return self._navigate(plan, budget)
+        return self._navigate(plan, budget, package)
 
-    def outline(self, path: PathName = ".", budget: int | None = None) -> Reply:
+    def outline(self, path: PathName = ".", budget: int | None = None, *, package: str | None = None) -> Reply:
         """A file's signatures, or a folder's entries and the top-level signatures of its files."""
-        return self._navigate(lambda code: plan_outline(code, code.path_of(path)), budget)
+        return self._navigate(lambda code: plan_outline(code, code.path_of(path)), budget, package)
 
-    def read(self, path: PathName, start: int = 1, end: int | None = None, budget: int | None = None) -> Reply:
+    def read(
+        self,
+        path: PathName,
+        start: int = 1,
+        end: int | None = None,
+        budget: int | None = None,
+        *,
+        package: str | None = None,
+    ) -> Reply:
         """A file's lines from `start` to `end`, both included."""
-        return self._navigate(lambda code: plan_reading(code, code.path_of(path), start, end), budget)
+        return self._navigate(lambda code: plan_reading(code, code.path_of(path), start, end), budget, package)
 
     def imports(self, path: PathName, budget: int | None = None) -> Reply:
         """The files that a file imports, and those that import it."""
@@ -104,7 +127,21 @@ class Navigation(Generic[Reply]):
 
         return self._navigate(lambda code: plan_diff(code, range), budget)
 
-    def _navigate(self, plan: Callable[[Code], Plan], budget: int | None) -> Reply:
+    def calls(
+        self, name: str, to: str | None = None, budget: int | None = None, *, callees: bool = False, depth: int = 2
+    ) -> Reply:
+        """The tree of a symbol's callers, or of its `callees`. With `to`, the shortest chain of calls to that."""
+        from ctxkit.navigate.calls import plan_calls
+
+        return self._navigate(lambda code: plan_calls(code, name, to, not callees, depth), budget)
+
+    def history(self, target: str, budget: int | None = None) -> Reply:
+        """The commits that last changed a symbol, a file, or lines such as `shop/cart.py:10-25`, newest first."""
+        from ctxkit.navigate.history import plan_history
+
+        return self._navigate(lambda code: plan_history(code, target), budget)
+
+    def _navigate(self, plan: Callable[[Code], Plan], budget: int | None, package: str | None = None) -> Reply:
         raise NotImplementedError
 
 
@@ -170,8 +207,11 @@ class Methods(Navigation[Pack]):
                 raise UsageError("tracing is off. Set `enabled = true` under [traces] in your config; open one folder.")
             return self._project.tracer.report(places, trace or self._default_trace()).id
 
-    def _navigate(self, plan: Callable[[Code], Plan], budget: int | None) -> Pack:
-        return self._reply(partial(navigate, self._engine, plan), budget)
+    def _navigate(self, plan: Callable[[Code], Plan], budget: int | None, package: str | None = None) -> Pack:
+        if not package:
+            return self._reply(partial(navigate, self._engine, plan), budget)
+        with self._engine.locked():
+            return self._reply(partial(self._project.packages().navigate, package, plan), budget)
 
     def _reply(
         self, answer: Callable[[int], Pack], budget: int | None, tokenizer: TokenizerChoice | None = None
@@ -194,6 +234,7 @@ class Project:
         self.engine, self._repository = engine, repository
         self._memory: Memory | None = None
         self._tracer: tuple[object, Tracer] | None = None
+        self._packages: Packages | None = None
 
     @property
     def tracer(self) -> "Tracer | None":
@@ -237,7 +278,15 @@ class Project:
             self._memory = self._memory or Memory(self._repository)
             return self._memory
 
+    def packages(self) -> "Packages":
+        from ctxkit.navigate.packages import Packages
+
+        self._packages = self._packages or Packages(self.engine)
+        return self._packages
+
     def close(self) -> None:
         self.engine.close()
+        if self._packages:
+            self._packages.close()
         if self._memory:
             self._memory.close()

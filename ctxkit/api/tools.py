@@ -101,11 +101,19 @@ class Tools:
             given["limit"] = min(given.get("limit", 10), budget)  # No more could be shown.
             return replies.hits_reply(self._source.search(**given), warnings, more, budget, count)
         room = budget - replies.room_for_notes(budget)
-        pack = self._outline(room, **given) if name == "outline" else getattr(self._source, name)(**given, budget=room)
+        folded: dict[str, Any] = {"outline": self._outline, "symbol": self._symbol}
+        pack = (folded.get(name) or getattr(self._source, name))(**given, budget=room)
         return replies.pack_reply(pack, warnings, more, budget, count)
 
     def _memories(self) -> "Memory":
         return self._memory or self._project.memory()
+
+    def _symbol(self, name: str, budget: int, tree: str = "", to: str = "", depth: int = 0, **scope: Any) -> Pack:
+        if not (tree or to or depth):
+            return self._source.symbol(name, budget, **scope)
+        if any(scope.values()):
+            raise UsageError(f"call paths cover the whole repository. Call again without {' and '.join(scope)}.")
+        return self._source.calls(name, to or None, budget, callees=tree == "callees", depth=depth or 2)
 
     def _outline(self, budget: int, path: str = "", view: str = "", topic: str = "") -> Pack:
         view = view or ("map" if topic else "signatures")

@@ -81,6 +81,7 @@ class Verb(NamedTuple):
 BUDGET = Parameter("budget", int, option="The most tokens to print. [default: 8000]", metavar="TOKENS")
 _INCLUDE = Parameter("include", list, option="Only files that match. Can be repeated.", metavar="GLOB")
 _EXCLUDE = Parameter("exclude", list, option="No files that match. Can be repeated.", metavar="GLOB")
+_PACKAGE = Parameter("package", option="Look in this installed dependency, not in the repository.", metavar="NAME")
 
 _ROWS = (
     # The commands of these two are written by hand, because they have more options and other output.
@@ -91,7 +92,7 @@ _ROWS = (
             Parameter("include", list, hint="Path globs"),
             _EXCLUDE,
             Parameter("memories", bool),
-            Parameter("budget", int, hint="Most tokens in the reply"),
+            Parameter("budget", int, hint="Most reply tokens"),
         ),
         tool="Use first, instead of grep. Give a question, task, error or traceback; "
         "get the code it needs, with line numbers.",
@@ -100,17 +101,27 @@ _ROWS = (
     Verb(
         "search",
         (Parameter("query", required=True), _INCLUDE, _EXCLUDE, Parameter("limit", int), BUDGET),
-        tool="Find where something is, by meaning or name. Lists ranked locations, no code.",
+        tool="Ranked locations by meaning or name, no code.",
         more="read(path, start, end) for one hit, pack(query) for the code of all, a higher limit",
         tool_budget=1000,
     ),
     Verb(
         "symbol",
-        (Parameter("name", required=True), BUDGET),
+        (
+            Parameter("name", required=True),
+            BUDGET,
+            _INCLUDE._replace(in_tool=False),
+            _EXCLUDE._replace(in_tool=False),
+            _PACKAGE._replace(hint="Installed dependency to look in"),
+            # This tool also stands for `calls`.
+            Parameter("tree", choices=("callers", "callees"), tool_only=True),
+            Parameter("depth", int, tool_only=True),
+            Parameter("to", hint="Shortest call chain to this symbol", tool_only=True),
+        ),
         help="Print where NAME is defined, and the lines that use it.\n\n"
         "NAME is bare or qualified: total, Cart.total or shop/cart.py:total.",
         gives="A name's definitions, and the lines that use it",
-        tool="Definition and uses of a function, class or Class.method. Use instead of grepping a name.",
+        tool="Definition and uses of a function, class or Class.method.",
         more="read(path, start, end) for the lines around a use",
         tool_budget=3000,
     ),
@@ -131,12 +142,13 @@ _ROWS = (
             _EXCLUDE,
             Parameter("files", bool, option="List only the files that match.", flags=("-l",), in_tool=False),
             Parameter("count", bool, option="List those files with their counts.", flags=("-c",)),
+            _PACKAGE,
         ),
         help="Print the lines that match PATTERN, inside their signatures.\n\n"
         "PATTERN is a regular expression; put -- before one that starts with a dash. PATHS are files or folders, "
         "from the repository's root.",
         gives="The lines that match a regular expression, inside their signatures",
-        tool="Every line that matches a regex, under its signature. count: only totals by file.",
+        tool="Lines that match a regex.",
         more="read(path, start, end) for the lines around a match, a narrower include",
         tool_budget=3000,
     ),
@@ -148,20 +160,27 @@ _ROWS = (
             Parameter("view", choices=("signatures", "imports", "map"), tool_only=True),
             Parameter("topic", tool_only=True),
             BUDGET,
+            _PACKAGE._replace(in_tool=False),
         ),
         help="Print the signatures in a file or folder.",
         gives="A file's signatures, or a folder's entries and top-level signatures",
-        tool="Get oriented: a file's or folder's signatures (default), a file's imports and importers, "
-        "or a map of key code, optionally around a topic.",
+        tool="A file's or folder's signatures (default), a file's imports and importers, "
+        "or a map of key code around any topic.",
         more="read(path, start, end) or symbol(name) for a body, a narrower path",
         tool_budget=3000,
     ),
     Verb(
         "read",
-        (Parameter("path", required=True), Parameter("start", int, default=1), Parameter("end", int), BUDGET),
+        (
+            Parameter("path", required=True),
+            Parameter("start", int, default=1),
+            Parameter("end", int),
+            BUDGET,
+            _PACKAGE,
+        ),
         help="Print a file's lines from START to END.",
         gives="Lines, counted from 1, both ends included",
-        tool="Read a file's lines, such as a body shown as a signature.",
+        tool="Read a file's lines.",
         more="read(path, start, end) for other lines",
         tool_budget=4000,
     ),
@@ -184,8 +203,30 @@ _ROWS = (
         "RANGE is A..B, A...B or a revision to compare the working tree with; - reads a unified diff from standard "
         "input. Without it, the working tree is compared with HEAD.",
         gives="What changed, with its callers, tests and callees",
-        tool="To review a change: changed code with its callers, callees and tests.",
+        tool="Changed code with its callers, callees and tests.",
         more="read(path, start, end) for lines left out, a narrower range",
+    ),
+    Verb(
+        "calls",
+        (
+            Parameter("name", required=True),
+            Parameter("to"),
+            BUDGET,
+            Parameter("callees", bool, option="List what NAME calls, not what calls it."),
+            Parameter("depth", int, default=2, option="How many calls to follow. [default: 2]"),
+        ),
+        help="Print the callers of NAME, and theirs; or the shortest chain of calls from NAME to TO.",
+        gives="Callers or callees to a depth, or the shortest chain of calls to another symbol",
+    ),
+    Verb(
+        "history",
+        (Parameter("target", required=True), BUDGET),
+        help="List the commits that last changed TARGET, with their messages.\n\n"
+        "TARGET is a symbol, a file, or lines as they are numbered on disk: shop/cart.py:10-25.",
+        gives="The commits that last changed a symbol, a file or some lines, with their messages",
+        tool="Commits that changed a symbol, path or path:10-25.",
+        more="diff(ID~..ID) for a commit's changes",
+        tool_budget=1500,
     ),
     # The rest are tools only, and `Tools` answers each in its own way.
     Verb(

@@ -94,8 +94,9 @@ def _found(item: object) -> tuple[Path, Sequence[str]]:
 
 def _rules_of(config: Config) -> SourceRules:
     index = config.index
+    unignore = tuple(Path(os.path.normpath(path)).as_posix().lstrip("/") + "/" for path in index.unignore)
     return SourceRules(
-        index.include, index.exclude, index.max_file_bytes, index.max_files, index.follow_links, index.keep
+        index.include, index.exclude, index.max_file_bytes, index.max_files, index.follow_links, index.keep, unignore
     )
 
 

@@ -253,7 +253,8 @@ def changes_in(code: Code, rules: SourceRules, range: str) -> list[Change]:
         if new is None:
             tracked = {path[len(root) :] for path in git.tracked(root)} if old else set()
             for path in code.snapshot.files.paths:
-                if path not in tracked and not _is_in_another_checkout(code, path):
+                is_opted_in = f"{path}/".startswith(rules.unignore)  # Git ignores it, so it is no new file.
+                if path not in tracked and not is_opted_in and not _is_in_another_checkout(code, path):
                     entries.setdefault(path, _Entry(path, "", ""))
             entries = git.with_conversions(entries, root) if entries else {}
         allowed = path_filter(rules.include, rules.exclude)

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from ctxkit.navigate.changes import Change, Line, changes_in, changes_of
 from ctxkit.navigate.code import Code, Plan, Shown, Step, in_turns, summary_then
-from ctxkit.navigate.symbols import uses_of
+from ctxkit.navigate.symbols import Use, resolved_uses, uses_of
 from ctxkit.pack.frame import Passage
 from ctxkit.retrieve.graph import callees_of
+from ctxkit.retrieve.references import references_of
 from ctxkit_indexers.cancellation import until_cancelled
 from ctxkit_indexers.chunking import Kind
 from ctxkit_indexers.errors import UsageError
@@ -30,7 +31,9 @@ _CONTEXT_LINES = 2
 _MOST_FOLLOWED = 40
 """Changed definitions whose callers and callees are looked up."""
 _MOST_NAMESAKES = 3
-"""Of a name with more definitions, only uses in importing files are believed."""
+"""Of an unresolved name with more definitions, only uses in importing files are believed."""
+_MOST_POSSIBLE = 10
+"""More uses on receivers of unknown type are mostly those of namesakes, as with a method named `get`."""
 _LEAST_BELIEF = 0.3
 _CONSTRUCTORS = ("__init__", "__new__", "constructor", "initialize", "__construct", "init")
 _SECRET_LINE = "[secret withheld]"
@@ -64,7 +67,8 @@ def plan_diff(code: Code, range: object) -> Plan:
     listing = [Step("file names", note=_described(change)) for change in changes]
     edits = [step for change in changes for step in _edit_steps(code, change)]
     bodies = [Step("enclosing blocks", code.snapshot.path_of(unit), code.body(unit, "changed")) for unit in of_code]
-    related = _related(code, changes, of_code[:_MOST_FOLLOWED])
+    with code.engine.locked():  # The resolved graph is not safe across threads.
+        related = _related(code, changes, of_code[:_MOST_FOLLOWED])
     parts = (listing, _LIST_SHARE), (edits, _EDITS_SHARE), (related, _RELATED_SHARE), (bodies, _BODIES_SHARE)
     firsts, rests = zip(*(code.split(steps, share * code.budget) for steps, share in parts), strict=True)
     heading = f"{counted(len(changes), 'files')} changed in {subject}. Line numbers are those on disk now."
@@ -160,17 +164,14 @@ def _runs(lines: Sequence[Line]) -> Iterator[list[Line]]:
 def _related(code: Code, changes: Sequence[Change], units: Sequence[int]) -> list[Step]:
     snapshot, table = code.snapshot, code.snapshot.units
     definitions = list(dict.fromkeys(int(table.definition[unit]) for unit in units))
-    names = [
-        (name, int(table.file[unit]), bool(table.parent[unit] >= 0))
-        for unit in definitions
-        for name in _names_of(code, unit, changes)
+    used = [
+        _users(code, unit, name) for unit in until_cancelled(definitions) for name in _names_of(code, unit, changes)
     ]
-    names += [(name, file, False) for change in changes[:_MOST_FOLLOWED] for name, file in _gone(code, change)]
+    gone = dict.fromkeys(pair for change in changes[:_MOST_FOLLOWED] for pair in _gone(code, change))
+    used += [uses_of(code, name, [] if file < 0 else [file]) for name, file in until_cancelled(gone)]
     callers, tests = list[list[Step]](), list[list[Step]]()
-    for name, file, is_member in until_cancelled(dict.fromkeys(names)):
-        is_common = len(snapshot.symbols.definitions(name)) > _MOST_NAMESAKES
-        uses = uses_of(code, name, [] if file < 0 else [file], is_member=is_member)
-        uses = [use for use in uses if (use.is_near or not is_common) and table.kind[use.unit] != Kind.SECTION]
+    for uses in used:
+        uses = [use for use in uses if table.kind[use.unit] != Kind.SECTION]
         in_tests = dict.fromkeys(use.unit for use in uses if snapshot.unit_roles[use.unit] == Role.TEST)
         callers.append([use.step(code, "callers", "caller") for use in uses if use.unit not in in_tests])
         tests.append(
@@ -180,22 +181,48 @@ def _related(code: Code, changes: Sequence[Change], units: Sequence[int]) -> lis
                 if table.kind[unit] != Kind.IMPORTS
             ]
         )
-    called = dict.fromkeys(
-        int(callee)
-        for unit in units
-        for callee, belief in zip(*callees_of(snapshot, unit), strict=True)
-        if belief > _LEAST_BELIEF and table.kind[callee] <= Kind.TYPE and callee not in definitions
-    )
+    called = dict.fromkeys(callee for unit in units for callee in _used_by(code, unit) if callee not in definitions)
     callees = [Step("callees", snapshot.path_of(unit), code.signature(unit, "callee", fields=True)) for unit in called]
     return in_turns([in_turns(callers), in_turns(tests), callees])
 
 
+def _users(code: Code, unit: int, name: str) -> list[Use]:
+    """Certain uses, those of what it overrides, and as many doubtful ones as can be believed."""
+    table, references = code.snapshot.units, references_of(code.engine.index, code.snapshot)
+    is_common = len(code.snapshot.symbols.definitions(name)) > _MOST_NAMESAKES
+    if not (own := references.defined_in(unit, name)):
+        *outer, _ = table.name(unit).split(".")
+        name = outer[-1] if outer and name in _CONSTRUCTORS else name
+        uses = uses_of(code, name, [int(table.file[unit])], is_member=bool(table.parent[unit] >= 0))
+        return [use for use in uses if use.is_near or not is_common]
+    uses = resolved_uses(code, own)
+    above = [base for definition in own for base in references.overridden(definition)]
+    certain = [use for use in (*uses, *(resolved_uses(code, above) if above else ())) if use.is_certain]
+    possible = [use for use in uses if not use.is_certain]
+    if len(possible) > _MOST_POSSIBLE:
+        left_out = f"{len(possible):,} possible uses of {table.name(unit) or name} are left out"
+        warn("budget", f"{left_out}, since their receivers' types are unknown. Look it up as a symbol to see them.")
+        return certain
+    return certain + possible
+
+
+def _used_by(code: Code, unit: int) -> list[int]:
+    """The functions and types that a unit certainly uses, or, where its language is not resolved, likely calls."""
+    table, references = code.snapshot.units, references_of(code.engine.index, code.snapshot)
+    if references.files[file := int(table.file[unit])].expressions:
+        used = references.used_by(file, int(table.start[unit]), int(table.end[unit]))
+        found = [int(table.definition[definition.unit]) for _, definition in used]
+    else:
+        likely, beliefs = callees_of(code.snapshot, unit)
+        found = likely[beliefs > _LEAST_BELIEF].tolist()
+    return [callee for callee in found if table.kind[callee] <= Kind.TYPE]
+
+
 def _names_of(code: Code, unit: int, changes: Sequence[Change]) -> list[str]:
-    """The names by which others use a changed unit: a constructor's is its type's."""
+    """The names that a changed unit defines. Of a group of constants, only those that changed."""
     table, symbols = code.snapshot.units, code.snapshot.symbols
     if table.kind[unit] != Kind.VALUES:
-        *outer, name = table.name(unit).split(".")
-        return [found for found in [outer[-1] if outer and name in _CONSTRUCTORS else name] if found]
+        return [name] if (name := table.name(unit).rpartition(".")[2]) else []
     path, defined = code.snapshot.path_of(unit), set(symbols.names_in(symbols.defines, unit).tolist())
     edits = [edit for change in changes if change.path == path for edit in change.edits]
     words = words_of("\n".join(line.text or "" for edit in edits for line in edit.lines))

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 import re2
@@ -21,8 +21,10 @@ from ctxkit_indexers.source import Skip, lines_of, path_filter, to_text
 _LONGEST_PATTERN = 10_000
 _LONGEST_LINE = 400
 """A longer line is data. It goes last, where it cannot keep the others out."""
+_LONGEST_SIGNATURE = 3
 _MATCHES_OF_A_TURN = 10
 """Files of one role take turns, so that a file full of matches cannot crowd out the others."""
+_MOST_CHARACTERS_OF_A_TOKEN = 5
 _NAMES_SHARE = 0.2
 """Of the budget, about the most that goes to naming the files that were cut."""
 _CHARACTERS_OF_A_NAME_TOKEN = 3
@@ -109,9 +111,9 @@ def plan_grep(code: Code, pattern: Pattern, wanted: Callable[[str], bool], befor
     paths, roles = code.snapshot.files.paths, {file: code.standing(file)[0] for file in matches}
     turns = [(file, at) for file, lines in matches.items() for at in range(0, len(lines), _MATCHES_OF_A_TURN)]
     turns.sort(key=lambda turn: (roles[turn[0]], turn[1]))
-    # Only as many steps are made as could fit. The other matches are only counted.
+    # Only about as many steps are made as could fit. The other matches are only counted.
     steps, long, unmade = list[Step](), list[Step](), Counter[str]()
-    room = code.budget
+    room = float(code.budget)
     for file, at in turns:
         lines = matches[file][at : at + _MATCHES_OF_A_TURN]
         if room < 0:
@@ -121,7 +123,7 @@ def plan_grep(code: Code, pattern: Pattern, wanted: Callable[[str], bool], befor
             text = "".join(code.lines(file)[line - 1 : line])
             step = Step("matching lines", paths[file], _shown(code, file, line, before, after))
             (long if len(text) > _LONGEST_LINE else steps).append(step)
-            room -= 0 if len(text) > _LONGEST_LINE else len(text.split()) + 1  # No word costs less than a token.
+            room -= 0 if len(text) > _LONGEST_LINE else len(text.strip()) / _MOST_CHARACTERS_OF_A_TOKEN + 3
 
     def left_out(rest: Sequence[Step]) -> str:
         return _cut_files(Counter(step.path for step in rest if step.path) + unmade, code.budget)
@@ -162,7 +164,7 @@ def _texts_of(code: Code, files: Sequence[int]) -> Iterator[tuple[int, bytes]]:
     entries, known = code.snapshot.entries, _texts.setdefault(code.engine, {})
     for file in files:
         entry = entries[file]
-        if (key := (entry.digest, entry.secrets)) not in known:
+        if (text := known.get(key := (entry.digest, entry.secrets))) is None:
             data = code.engine.index.disk.read(code.snapshot.files.paths[file])
             if isinstance(data, Skip) or digest_of(data) != entry.digest:
                 lines = list(code.lines(file))  # The reading notices the change, and the reply starts again.
@@ -172,17 +174,25 @@ def _texts_of(code: Code, files: Sequence[int]) -> Iterator[tuple[int, bytes]]:
                 lines = lines_of(to_text(data, entry.encoding))
             for line in entry.secrets:
                 lines[line - 1] = ""
-            known[key] = "\n".join([*lines, ""]).encode(errors="replace")
-        yield file, known[key]
+            text = known[key] = "\n".join([*lines, ""]).encode(errors="replace")
+        yield file, text
     if len(known) > len(entries):
-        for key in known.keys() - {(entry.digest, entry.secrets) for entry in entries}:
-            del known[key]
+        for key in set(known) - {(entry.digest, entry.secrets) for entry in entries}:
+            known.pop(key, None)  # Another thread may have been first.
 
 
 def _shown(code: Code, file: int, line: int, before: int, after: int) -> list[Shown]:
     units = code.snapshot.units_between(file, line, line)
     shown = code.excerpt(units[0], line, line, "match") if units else [Shown(file, line, line, "body", "match")]
+    shown = [_shortened(code, each) if each.end - each.start >= _LONGEST_SIGNATURE else each for each in shown]
     return [*shown, Shown(file, max(line - before, 1), line + after, "body", "match")] if before or after else shown
+
+
+def _shortened(code: Code, signature: Shown) -> Shown:
+    """Up to the line that opens its list of parameters, if one does."""
+    lines = enumerate(code.lines(signature.file)[signature.start - 1 : signature.end], signature.start)
+    opening = (number for number, text in lines if text.endswith("(") and not text.lstrip().startswith("@"))
+    return replace(signature, end=next(opening, signature.end))
 
 
 def _cut_files(counts: Mapping[str, int], budget: int) -> str:

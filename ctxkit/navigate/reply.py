@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ctxkit.config.settings import Format
 from ctxkit.engine import Engine, Reading
@@ -45,6 +45,8 @@ class _Fitter:
     budget: int
     format: Format
     tokenizer: Tokenizer
+    known: dict[tuple[str, str, int], list[tuple[Passage, Shown]]] = field(default_factory=dict)
+    """A file's passages, by how many of its steps are taken. Most are the same from one attempt to the next."""
 
     def pack(self) -> Pack:
         best = self._longest()
@@ -65,7 +67,8 @@ class _Fitter:
         fitting, over = None, self._attempt(min(total, _FIRST_TRY))
         while over.taken < total and over.tokens <= self.budget + _LONGEST_LAST_LINE:
             fitting = over if over.tokens <= self.budget else fitting
-            over = self._attempt(min(total, 2 * over.taken))
+            growth = 1.1 * (self.budget + _LONGEST_LAST_LINE) / max(over.tokens, 1)  # Aimed just past the budget.
+            over = self._attempt(min(total, int(min(growth, 4) * over.taken)))
         if over.tokens <= self.budget:
             return over
         if (fitting := fitting or self._attempt(0)).tokens > self.budget:
@@ -91,7 +94,9 @@ class _Fitter:
         for (section, path), of_file in by_path.items():
             file = snapshot.files.ids.get(path)
             quoted = [step.quoted for step in of_file if step.quoted]
-            own = [] if file is None else list(self._passages(file, of_file, {quote.start for quote in quoted}))
+            if (own := self.known.get((section, path, len(of_file)))) is None:
+                own = [] if file is None else list(self._passages(file, of_file, {quote.start for quote in quoted}))
+                self.known[section, path, len(of_file)] = own
             on_disk += own
             passages = sorted([*quoted, *(passage for passage, _ in own)], key=lambda passage: passage.start)
             if passages:

@@ -12,7 +12,7 @@ from ctxkit.retrieve.references import Definition, references_of
 from ctxkit_indexers.arrays import Bools, Ints
 from ctxkit_indexers.chunking import Kind
 from ctxkit_indexers.errors import UsageError
-from ctxkit_indexers.phrases import counted, show
+from ctxkit_indexers.phrases import counted, show, some_of
 from ctxkit_indexers.views import name_keys, term_keys, words_of
 
 _COMMENT = re.compile(r"\s*(?:#\s|#$|//|/\*|\*\s)")
@@ -118,11 +118,34 @@ _SUGGESTIONS = 5
 _POSSIBLE = "Possible references, which may mean something else of this name:"
 
 
-def plan_symbol(code: Code, name: object, is_wanted: Callable[[str], bool] = lambda path: True) -> Plan:
-    """`is_wanted` chooses among the uses and implementations, and among the definitions if it keeps any."""
+def named_units(code: Code, name: object) -> list[int]:
+    """The first unit of each definition of a name, source first. There is at least one."""
+    bare, found = _definitions(code, name := _checked(name))
+    if not found:
+        raise UsageError(_unknown(code, name, bare))
+    return found
+
+
+def one_definition(code: Code, name: object) -> list[int]:
+    """As `named_units`, for a name that must mean one thing. Overloads count as one, and a top-level name wins."""
+    table, found = code.snapshot.units, named_units(code, name)
+    bare = _definitions(code, name := _checked(name))[0]
+    found = [unit for unit in found if table.name(unit) == name.rpartition(":")[2]] or found
+    spellings = list(dict.fromkeys(_qualified(code, unit, bare) for unit in found))
+    if len(spellings) > 1:
+        raise UsageError(f"{name} has {len(spellings)} definitions. Choose one: {some_of(spellings, _SUGGESTIONS)}.")
+    return found
+
+
+def _checked(name: object) -> str:
     if not isinstance(name, str) or not name.strip() or len(name) > _LONGEST_NAME:
         raise UsageError(f"give one name, such as total or Cart.total, not {show(name)}. For a question, use pack.")
-    name = name.strip().strip("`").removesuffix("()")
+    return name.strip().strip("`").removesuffix("()")
+
+
+def plan_symbol(code: Code, name: object, is_wanted: Callable[[str], bool] = lambda path: True) -> Plan:
+    """`is_wanted` chooses among the uses and implementations, and among the definitions if it keeps any."""
+    name = _checked(name)
     snapshot, references = code.snapshot, references_of(code.engine.index, code.snapshot)
     bare, found = _definitions(code, name)
     found = [unit for unit in found if is_wanted(snapshot.path_of(unit))] or found

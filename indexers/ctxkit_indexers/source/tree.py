@@ -121,6 +121,7 @@ class FileTree:
         self._outer_files: dict[str, RuleFile] = {}
         self._checkouts: dict[str, Checkout | None] = {}
         self._targets: dict[str, tuple[str, bool, bool]] = {}
+        self._on_the_way: set[str] = set()
         self._refusals: dict[str, str] = {}
         while True:
             try:
@@ -249,10 +250,21 @@ class FileTree:
         for ignores, found in entries.items():
             ignored = self._ignored(ignores, [self._root + path for path, _, _ in found])
             for path, kind, folder in found:
-                if not ignored or self._root + path not in ignored:
+                is_ignored = bool(ignored) and self._root + path in ignored
+                if not (self._stays_ignored(path, is_ignored) if self._rules.unignore else is_ignored):
                     self._place(path, kind, folder)
                 elif not folder.ignored and path != ".gitignore":
                     folder.ignored = path
+
+    def _stays_ignored(self, path: str, is_ignored: bool) -> bool:
+        """An ignored folder is entered on the way to what the user opted in. The rest of it stays out."""
+        as_folder = path.removesuffix("/") + "/"
+        is_ignored = is_ignored or as_folder[:-1].rpartition("/")[0] + "/" in self._on_the_way
+        if not is_ignored or as_folder.startswith(self._rules.unignore):
+            return False
+        if any(wanted.startswith(as_folder) for wanted in self._rules.unignore):
+            self._on_the_way.add(as_folder)
+        return path not in self._on_the_way
 
     def _place(self, path: str, kind: EntryKind, folder: _Folder) -> None:
         if kind is EntryKind.FOLDER:

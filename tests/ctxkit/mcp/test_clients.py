@@ -57,6 +57,8 @@ def test_an_official_client_drives_every_tool(project, url, o200k, connect, tran
         ("outline", {"view": "map"}, "class Money"),
         ("read", {"path": "shop/tax.py", "start": 16}, BODY),
         ("diff", {}, '"0.5"'),
+        ("symbol", {"name": "compute_tax", "tree": "callers"}, "Cart.total shop/cart.py:"),
+        ("history", {"target": "compute_tax"}, ": first"),
         ("remember", {"text": "compute_tax rounds once."}, "shop/tax.py:compute_tax"),
         ("recall", {}, "compute_tax rounds once."),
     ]

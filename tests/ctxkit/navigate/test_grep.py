@@ -145,6 +145,13 @@ def test_bad_input_is_refused_with_a_remedy(repo, pattern, options, said):
         repo.grep(pattern, **options)
 
 
+def test_a_symbols_uses_can_be_narrowed_by_globs(repo):
+    assert {span.path for span in repo.symbol("shipping_fee", exclude="tests").spans} == {
+        "shop/shipping.py",
+        "shop/cart.py",
+    }
+
+
 def test_the_tools_that_take_include_take_exclude(repo):
     tools = ctxkit.Tools(repo)
     for tool, key in ("grep", "pattern"), ("pack", "query"), ("search", "query"):
