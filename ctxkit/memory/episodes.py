@@ -50,7 +50,8 @@ def distilled(conversation: Window | Sequence[Any], model: Model | None) -> str:
     if says_nothing(task):
         raise UsageError("there is no task to distil: the conversation has no goal, and no user's message to keep.")
     outcome = short(next((text for role, text in reversed(said) if role == "assistant"), "none recorded"), _OUTCOME)
-    kept = [*listed("Learned", notes.facts, "; "), *listed("Open errors", notes.errors, "; ")]
+    kept = [f"Plan: {short('; '.join(notes.plan), _SUMMARY)}"] if notes.plan else []
+    kept += [*listed("Learned", notes.facts, "; "), *listed("Open errors", notes.errors, "; ")]
     kept += listed("Files", paths, ", ")
     if model:
         transcript = "\n".join(f"{role}: {short(text, _TRANSCRIPT // 4)}" for role, text in said)[-_TRANSCRIPT:]

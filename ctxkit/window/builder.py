@@ -1,10 +1,12 @@
 """Build the next prompt: add code, memories and rules to the last one, or compact it if that is too long.
 
-A compaction first keeps the working state and the newest exchange, then gives each slice its guaranteed minimum (its
-floor), and shares the rest by priority.
+A compaction first keeps the user's messages, the working state and the newest exchange, then gives each slice its
+guaranteed minimum (its floor), and shares the rest by priority.
 """
 
+import contextlib
 import functools
+import json
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -23,12 +25,14 @@ from ctxkit.window.settings import Slice, share
 _UNCACHED = 0.135
 """The share of input tokens that a run may spend outside the cache. It sets how deep a compaction goes."""
 _LEAST_KEPT, _MOST_KEPT = 0.35, 0.75
-_LONGEST_QUERY = 4000
+_LONGEST_QUERY, _LONGEST_STEP = 4000, 400
 _BY_WORDS_ALONE = 10
 """Shared words are weaker evidence than a repeated request, and bring back one part in so many."""
 _WRITTEN_SUMMARY = 4
 """A model's summary is denser than extracts, and gets one part in so many of their room."""
-_GAP = "[Earlier messages were left out. The handle `index` lists them.]"
+_LEAST_SUMMARY = 120
+"""In tokens. Even the newest results give way to so much, or what leaves would leave no trace."""
+_GAP = "[Messages from h{} to h{} were left out. The handle `index` lists them.]"
 _OPENING = "[The conversation starts here.]"
 
 
@@ -74,6 +78,7 @@ class WindowPolicy:
     memory: MemorySource | None
     guidance: GuidanceSource | None
     summariser: Callable[[str, int], str] | None
+    loads_skills: bool
 
 
 class PromptBuilder:
@@ -86,6 +91,7 @@ class PromptBuilder:
         self._conversation, self._policy, self._room, self._standing = conversation, policy, room, standing_rules
         self._history, self._progress, self._meter = conversation.history, conversation.progress, conversation.meter
         self._question = self._history.entries[self._progress.current].text
+        self._requests = conversation.instructions.requests(self._progress.current)
         self._each = {name: min(int(slice.each), room) for name, slice in policy.slices.items()}
         self._is_new = self._progress.current >= self._progress.sent_entries
         self.additions = Additions(self._meter)
@@ -95,8 +101,8 @@ class PromptBuilder:
         prompt = self._extended()
         self.grown = total(prompt) - total(self._conversation.prompt[: self._progress.sent])
         held, slices = sizes(prompt), self._policy.slices
-        notices = (item for item in prompt if (item.slice, item.kind) == ("history", "aside"))
-        held["history"] -= self._pinned(prompt) + total(notices)  # No cap can cut these.
+        exempt = (item for item in prompt if item.slice == "history" and item.kind in ("user", "aside"))
+        held["history"] -= total(exempt)
         if total(prompt) <= self._room and all(tokens <= slices[name].cap for name, tokens in held.items()):
             return prompt
         self.compacted, self.additions = True, Additions(self._meter)
@@ -104,7 +110,9 @@ class PromptBuilder:
 
     def _extended(self) -> list[PromptItem]:
         progress, (prompt, notices) = self._progress, self._changed_files()
-        added = [*self._fetched(self._each, prompt, progress.told, self._is_new), *notices]
+        request = self._requests[-1]
+        is_new = request.number >= progress.sent_entries
+        added = [*self._fetched(self._each, prompt, progress.told, [request.text], is_new), *notices]
         added += self.additions.stale_memories(self._policy.memory, [*prompt, *added])
         added += self._retrieved([*prompt, *added], self._each["recalled"], anew=self._is_new)
         opening = [aside("history", _OPENING, self._meter)] if prompt[0].kind == "assistant" else []
@@ -113,16 +121,17 @@ class PromptBuilder:
     def _compacted(self) -> list[PromptItem]:
         policy, progress, room, each = self._policy, self._progress, self._room, self._each
         forget_code(policy.repo)
-        about = words_of(f"{self._question[:_LONGEST_QUERY]}\n{progress.notes.goal}") | self._newest_words()
-        compaction = Compaction(self._history, self._meter, policy.strategies, about, progress.current)
-        compaction.start(self._conversation.prompt, self._conversation.output_cap)
-        pinned, gap = self._pinned(compaction.prompt), aside("history", _GAP, self._meter)
-        free = max(room - pinned - gap.tokens, 0)
+        free = max(room - least_room(self._conversation), 0)
 
-        # The working state, and then the exchange that the model is about to answer, come before any sharing.
+        # The working state, the user's words and the exchange that the model is about to answer precede any sharing.
         state = self._state(Notes(), min(each["state"], free))
-        free -= total(state)
-        newest = min(total(compaction.newest), free)
+        earlier = self._conversation.instructions.kept(progress.current, free - total(state))
+        kept = [*earlier, next(item for item in self._conversation.prompt if item.entry == progress.current)]
+        pinned, free = total(kept), free - total(state) - total(earlier)
+        topics = self._topics()
+        about = words_of("\n".join(topics)) | self._newest_words()
+        compaction = Compaction(self._history, self._meter, policy.strategies, about, progress.current, kept)
+        compaction.start(self._conversation.prompt, self._conversation.output_cap)
         held = sizes(compaction.prompt)
         held["history"] -= pinned
         sources = {"skills": policy.guidance, "memory": policy.memory, "code": policy.repo}
@@ -136,12 +145,14 @@ class PromptBuilder:
         aim = int(free * self._kept_share())
         talk = {name: held[name] for name in ("history", "output")}
         granted = share(policy.slices, wanted | talk, aim, free)
-        spare = free - newest
+        least_summary = min(wanted["summary"], _LEAST_SUMMARY, free // 2)
+        spare = max(free - total(compaction.newest) - least_summary, 0)
         for name in granted:  # By priority.
             if name in wanted:
-                granted[name] = min(granted[name], spare)
-                spare -= granted[name]
-        added = [*state, *self._fetched(granted, [], progress.notes, True)]
+                least = least_summary if name == "summary" else 0
+                granted[name] = max(min(granted[name], spare + least), least)
+                spare -= granted[name] - least
+        added = [*state, *self._fetched(granted, [], progress.notes, topics, True)]
 
         # Room that the additions did not use goes to history and output.
         taken = total(added) - total(state) + granted["summary"] + granted["recalled"]
@@ -149,36 +160,49 @@ class PromptBuilder:
         talk["history"] += pinned
         caps = {"history": int(policy.slices["history"].cap) + pinned, "output": int(policy.slices["output"].cap)}
         compaction.shrink(talk, caps, free - taken + pinned)
-        self.additions.cuts += [*compaction.cuts, *self._dropped_asides([gap, *added])]
-
         prompt = compaction.prompt
+        gap = self._gap(prompt)
+        self.additions.cuts += [*compaction.cuts, *self._dropped_asides([*gap, *added])]
+
         added += self._retrieved([*prompt, *added], granted["recalled"], anew=True)
-        has_gap = len(prompt) < len(self._history.entries) or prompt[0].kind == "assistant"
         summary = self._summary([*prompt, *added], granted["summary"])
-        return _placed(added, [*([gap] if has_gap else []), *summary, *prompt])
+        return _placed(added, [*gap, *summary, *prompt])
 
     def _kept_share(self) -> float:
         """A cycle from k·room to room, by g a turn, sends room²(1 - k²)/2g tokens, of which about `room` are new."""
         squared = 1 - 2 * self._progress.growth / (_UNCACHED * self._room)
         return min(max(math.sqrt(max(squared, 0)), _LEAST_KEPT), _MOST_KEPT)
 
-    def _pinned(self, prompt: Iterable[PromptItem]) -> int:
-        return next(item.tokens for item in prompt if item.entry == self._progress.current)
+    def _gap(self, prompt: Sequence[PromptItem]) -> list[PromptItem]:
+        if gone := set(range(len(self._history.entries))) - {item.entry for item in prompt}:
+            return [aside("history", _GAP.format(min(gone), max(gone)), self._meter)]
+        return [aside("history", _OPENING, self._meter)] if prompt[0].kind == "assistant" else []
+
+    def _topics(self) -> list[str]:
+        """What the work is about: the task, the latest request, the plan and the model's latest step."""
+        notes, first, latest = self._progress.notes, self._requests[0], self._requests[-1]
+        since = reversed(self._history.entries[latest.number :])
+        step = next((entry.text for entry in since if entry.kind == "assistant"), "")
+        topics = [text[:_LONGEST_QUERY] for text in (notes.goal or first.text, latest.text)]
+        topics += [text[:_LONGEST_STEP] for text in ("\n".join(notes.plan), step)]
+        return list(dict.fromkeys(topic for topic in topics if topic.strip()))
 
     def _state(self, told: Notes, budget: int) -> list[PromptItem]:
         about = "working state" if told == Notes() else "changes to the working state"
         return self.additions.fitted("state", about, self._progress.notes.since(told), budget, "state")
 
     def _fetched(
-        self, budgets: Mapping[str, int], prompt: Sequence[PromptItem], told: Notes, is_new: bool
+        self, budgets: Mapping[str, int], prompt: Sequence[PromptItem], told: Notes, topics: Sequence[str], is_new: bool
     ) -> list[PromptItem]:
-        """Memory and code follow the user's message. Rules and skills also follow the paths that calls name."""
+        """Memory and code follow the topics. Rules and skills also follow the paths that calls name."""
         policy, additions, paths = self._policy, self.additions, tuple(self._progress.paths)
-        query = self._question if self._question.strip() else ""
+        query = "\n\n".join(topics) if "".join(topics).strip() else ""
         added = self._state(told, self._each["state"])
         if policy.guidance is not None:
             rules = [(f"Rules from {name}", text) for name, text in policy.guidance.rules(paths)]
-            skills = [(f"Skill {name}", text) for name, text in policy.guidance.matching(query, paths)]
+            matches = listed_skills(policy.guidance, self._skills_asked_for(prompt))
+            matches += [match for topic in topics or [""] for match in policy.guidance.matching(topic, paths)]
+            skills = [(f"Skill {name}", text) for name, text in dict(matches).items()]
             loaded = {*self._standing, *(item.name for item in prompt)}
             added += additions.guidance([*rules, *skills], loaded, budgets["skills"])
         if is_new and query and policy.memory is not None:
@@ -187,6 +211,14 @@ class PromptBuilder:
             added += additions.code(policy.repo, query, budgets["code"], policy.tokenizer, self._conversation.files)
         there = [item.message for item in prompt if item.slice in ("memory", "code")]
         return [item for item in added if item.message not in there]
+
+    def _skills_asked_for(self, prompt: Sequence[PromptItem]) -> list[str]:
+        """Newest first. A compaction, which starts from an empty prompt, loads them all again."""
+        if not self._policy.loads_skills:
+            return []
+        entries = self._history.entries[self._progress.sent_entries if prompt else 0 :]
+        calls = (call for entry in reversed(entries) for call in entry.message.calls)
+        return list(dict.fromkeys(skill_name(call.arguments) for call in calls if call.name == "load_skill"))
 
     def _changed_files(self) -> tuple[list[PromptItem], list[PromptItem]]:
         """The prompt, and a notice for its end: flagging a read where it stands would break the cache."""
@@ -276,7 +308,27 @@ class PromptBuilder:
 def least_room(conversation: Conversation) -> int:
     """For the user's current message, and for saying that any others were left out."""
     message = next(item.tokens for item in conversation.prompt if item.entry == conversation.progress.current)
-    return message + (aside("history", _GAP, conversation.meter).tokens if len(conversation.history.entries) > 1 else 0)
+    last = len(conversation.history.entries) - 1
+    return message + (aside("history", _GAP.format(last, last), conversation.meter).tokens + _SEAM if last else 0)
+
+
+def skill_name(arguments: Any) -> str:
+    """From the arguments of a call of `load_skill`, as JSON text or a dict, or from the name itself."""
+    with contextlib.suppress(ValueError, RecursionError):
+        arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
+    return str(arguments.get("name", "") if isinstance(arguments, Mapping) else arguments).strip()
+
+
+def listed_skills(guidance: GuidanceSource | None, names: Sequence[str]) -> list[tuple[str, str]]:
+    """Each one's name and body. A skill that the catalogue leaves out is for the user alone to call."""
+    if guidance is None or not names:
+        return []
+    listed = [name for name in names if f"\n- {name}: " in f"\n{guidance.catalogue()}"]
+    return [skill for name in listed for skill in guidance.matching(f"/{name}", ()) if skill[0] == name]
+
+
+def guidance_item(name: str, text: str, meter: Meter) -> PromptItem:
+    return replace(aside("skills", f"{name}:\n{text}", meter), name=name)
 
 
 def forget_code(repo: object) -> None:
@@ -319,7 +371,7 @@ class Additions:
         added = []
         for name, text in texts:
             if name not in loaded:
-                item = replace(aside("skills", f"{name}:\n{text}", self.meter), name=name)
+                item = guidance_item(name, text, self.meter)
                 if item.tokens <= budget:
                     added.append(item)
                     budget -= item.tokens
@@ -361,6 +413,7 @@ class Additions:
         """Empty if the user's model fails: the run can go on with extracts."""
         about = "summary of earlier messages"
         if (room := self.room_in(about, budget)) <= 0:
+            self.warnings.append("there was no room for a summary, so the messages that left are only named.")
             return []
         try:
             written = summariser(text, room)

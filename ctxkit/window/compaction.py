@@ -23,7 +23,6 @@ Exchange = list[PromptItem]
 
 _HALF_LIFE = 20
 """In messages: how quickly age outweighs relevance."""
-_USER_WORTH = 0.2
 
 
 @dataclass(slots=True)
@@ -34,12 +33,18 @@ class Compaction:
     query: set[str]
     current: int
     """The entry of the user's current message."""
+    kept: Sequence[PromptItem]
+    """The user's messages that stay, the current one among them."""
     exchanges: list[Exchange] = field(default_factory=list)
     cuts: list[Cut] = field(default_factory=list)
 
     def start(self, prompt: Sequence[PromptItem], output_cap: int) -> None:
         """Drop the window's own messages. Mask reads of changed files, and all but the last of equal outputs."""
-        items = [item for item in prompt if item.kind != "aside"]
+        shown = {item.entry: item for item in prompt if item.kind != "aside"}
+        for item in self.kept:
+            if (saved := shown.get(item.entry, item).tokens - item.tokens) > 0:
+                self.cuts.append(Cut("history", "user", "cut to its key sentences", saved, self._entry(item).handle))
+        items = sorted((shown | {item.entry: item for item in self.kept}).values(), key=lambda item: item.entry)
         later: list[HistoryEntry] = []
         for position, item in reversed(list(enumerate(items))):
             if item.kind != "result" or item.form == "masked":
@@ -70,7 +75,8 @@ class Compaction:
     def shrink(self, granted: Mapping[str, int], caps: Mapping[str, int], most: int) -> None:
         """Cut history and output to what they were `granted`, and the newest exchange only for `caps` and `most`."""
         opener, newest, answered = self._opener(), self.newest, self._answered()
-        free = [each for each in self.exchanges if each[0].entry != self.current and each is not newest]
+        kept = {item.entry for item in self.kept}
+        free = [each for each in self.exchanges if each[0].entry not in kept and each is not newest]
         order = sorted(free, key=self._worth) if "evict" in self.strategies else free
         leaving = [each for each in order if each is not opener and each is not answered]
         aim = granted["history"] + granted["output"]
@@ -116,7 +122,7 @@ class Compaction:
         words = set().union(*(self.query & self.history.words(item.entry) for item in exchange))
         match = sum(self.history.rarity(word) ** 2 for word in sorted(words))
         recency: float = 0.5 ** ((len(self.history.entries) - exchange[0].entry) / _HALF_LIFE)
-        return recency + match / (1 + match) + _USER_WORTH * (exchange[0].kind == "user")
+        return recency + match / (1 + match)
 
     def _squeeze(self, exchange: Exchange, excess: int) -> None:
         """Small results stay whole, and the large ones share the rest evenly."""

@@ -15,6 +15,7 @@ from ctxkit.window.history import (
     Kind,
     path_in,
 )
+from ctxkit.window.instructions import Instructions
 from ctxkit.window.messages import Message, Meter, Native, ToolCall, plain
 from ctxkit.window.prompt import (
     ItemForm,
@@ -55,7 +56,8 @@ def _listed(title: str, items: tuple[str, ...]) -> str:
     return "\n- ".join([f"{title}:", *items]) if items else f"{title}: none"
 
 
-VERSION = 1
+VERSION = 2
+"""Version 1 lacked `Progress.cache_ttl`, and never shortened a user's message."""
 _RECENT_PATHS = 20
 _LONGEST_LABEL = 80
 
@@ -81,6 +83,8 @@ class Progress:
     sent_entries: int = 0
     growth: float = 0
     """Tokens added in a turn, as a moving mean."""
+    cache_ttl: str = ""
+    """The longest lifetime that a message's cache mark asked for."""
 
 
 class _StoredItem(msgspec.Struct):
@@ -115,9 +119,11 @@ class Conversation:
     prompt: list[PromptItem] = field(default_factory=list)
     progress: Progress = field(default_factory=Progress)
     excerpts: Excerpts = field(init=False)
+    instructions: Instructions = field(init=False)
 
     def __post_init__(self) -> None:
         self.excerpts = Excerpts(self.history, self.files)
+        self.instructions = Instructions(self.history, self.meter)
 
     def extend(self, messages: Sequence[Message]) -> None:
         """All of them, or none if one is out of turn."""
@@ -188,8 +194,10 @@ class Conversation:
         return state
 
     def restored(self, state: Mapping[str, Any]) -> "Conversation":
-        if not isinstance(state, Mapping) or state.get("version") != VERSION:
-            raise UsageError(f"this is not a window's state of version {VERSION}. Give what Window.state() returned.")
+        if not isinstance(state, Mapping) or state.get("version") not in range(1, VERSION + 1):
+            raise UsageError(
+                f"this is not a window's state up to version {VERSION}. Give what Window.state() returned."
+            )
         fresh = Conversation(self.meter, self.files, self.output_cap)
         try:
             stored = msgspec.convert(plain(state), _Stored)

@@ -124,6 +124,13 @@ class MessageFormat(ABC):
     def render(self, system: str, tools: Sequence[Native], messages: Sequence[Message], shared: int) -> Request:
         """The request with its cache marks, all copied. The first `shared` messages were in the request before."""
 
+    def cache_ttl(self, items: Sequence[Any], before: str) -> str:
+        """The cache's lifetime: the longest of `before` and those that these messages or tools ask for."""
+        return before
+
+    def set_cache_ttl(self, request: Request, ttl: str) -> None:  # noqa: B027 (most formats have no marks)
+        """Give the marks that `render` made the lifetime that the user asked for."""
+
     @abstractmethod
     def write_tool(self, name: str, description: str, parameters: Mapping[str, Any]) -> Native: ...
 

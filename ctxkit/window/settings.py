@@ -10,12 +10,22 @@ from ctxkit.window.messages import MessageFormat, Native, plain
 from ctxkit_indexers.errors import UsageError
 
 STRATEGIES = ("mask", "evict", "truncate", "summarise", "retrieve")
-_RECALL = "recall_cut"
-_RECALL_DESCRIPTION = "Read what was cut from this conversation, by its handle. The handle `index` lists all handles."
-_RECALL_SCHEMA = {
-    "type": "object",
-    "properties": {"handle": {"type": "string"}, "start": {"type": "integer", "description": "Character offset"}},
-    "required": ["handle"],
+_OWN_TOOLS = {
+    "recall_cut": (
+        "Read what was cut from this conversation, by its handle. The handle `index` lists all handles.",
+        {
+            "type": "object",
+            "properties": {
+                "handle": {"type": "string"},
+                "start": {"type": "integer", "description": "Character offset"},
+            },
+            "required": ["handle"],
+        },
+    ),
+    "load_skill": (
+        "Get the instructions of a skill that the system prompt lists, before you do the work that it describes.",
+        {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]},
+    ),
 }
 
 
@@ -33,16 +43,16 @@ def strategies(names: Sequence[str] | None) -> frozenset[str]:
     return frozenset(chosen)
 
 
-def tool_list(tools: Sequence[Mapping[str, Any]], format: MessageFormat, recall: bool) -> list[Native]:
+def tool_list(tools: Sequence[Mapping[str, Any]], format: MessageFormat, recall: bool, skills: bool) -> list[Native]:
     listed = plain(tools) if isinstance(tools, list | tuple) else None
     if listed is None or not all(isinstance(tool, dict) for tool in listed):
         raise UsageError(f'tools must be a list of schemas, such as Tools(repo).schemas("{format.name}").')
     listed = [format.accept_tool(tool) for tool in listed]
-    if not (recall and listed):
-        return listed
-    if any(tool and tool.name == _RECALL for tool in map(format.read_tool, listed)):
-        raise UsageError("a tool is already called recall_cut. Rename it, or pass recall_cut=False.")
-    return [*listed, format.write_tool(_RECALL, _RECALL_DESCRIPTION, _RECALL_SCHEMA)]
+    own = [name for name, wanted in (("recall_cut", recall and listed), ("load_skill", skills)) if wanted]
+    for tool in map(format.read_tool, listed):
+        if tool and tool.name in own:
+            raise UsageError(f"a tool is already called {tool.name}. Rename it, or pass {tool.name}=False.")
+    return [*listed, *(format.write_tool(name, *_OWN_TOOLS[name]) for name in own)]
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,10 @@ from ctxkit.window.builder import (
     PromptBuilder,
     WindowPolicy,
     forget_code,
+    guidance_item,
     least_room,
+    listed_skills,
+    skill_name,
 )
 from ctxkit.window.conversation import Conversation, Notes
 from ctxkit.window.formats import format_named
@@ -65,11 +68,13 @@ class Window:
         margin: float | None = None,
         image_tokens: int | None = None,
         prices: Mapping[str, float] | None = None,
+        load_skill: bool = False,
     ) -> None:
         """`limit` is the model's window, of which `reserve` is left for the answer.
 
         `overflow` is any of "mask", "evict", "truncate", "summarise" and "retrieve"; by default all. Unless
-        `recall_cut=False`, a tool of that name joins `tools`: pass its calls to the method.
+        `recall_cut=False`, a tool of that name joins `tools`: pass its calls to the method. `load_skill=True`
+        adds another such tool, with which the model loads a skill of `guidance`.
         """
         self._format = format = format_named(style)
         self._limit = limit = whole_number(limit, "limit", 1)
@@ -82,7 +87,10 @@ class Window:
         self._room = int((limit - self._reserve) / (1 + margin))
         self._rules = settings.texts(rules, "rules")
         self._prices = None if prices is None else price_list(prices, ["input"])
-        self._tools = settings.tool_list(tools, format, recall_cut)
+        if load_skill and guidance is None:
+            raise UsageError("load_skill=True has no skills to load. Give guidance=ctxkit.Guidance(root) too.")
+        self._tools = settings.tool_list(tools, format, recall_cut, load_skill)
+        self._cache_ttl = format.cache_ttl(tools, "")
         counter, self._warnings = load_tokenizer(tokenizer or "o200k_base")
         self._is_guess = bool(margin or self._warnings or (format.tokenizer_margin and tokenizer is None))
         image_tokens = format.image_tokens if image_tokens is None else image_tokens
@@ -97,6 +105,7 @@ class Window:
             memory,
             guidance,
             summariser,
+            load_skill,
         )
         files = FileDigests(Path(root or getattr(repo, "root", None) or getattr(guidance, "root", ".")))
         cap = int(whole_number(output_cap, "output_cap", 100) / (1 + margin))
@@ -104,7 +113,7 @@ class Window:
 
     @property
     def tools(self) -> list[dict[str, Any]]:
-        """The schemas that each request holds, `recall_cut` among them. Give these to a `Guard`."""
+        """The schemas that each request holds, the window's own among them. Give these to a `Guard`."""
         tools: list[dict[str, Any]] = plain(self._tools)
         return tools
 
@@ -113,6 +122,8 @@ class Window:
         given = [each for message in messages for each in (message if isinstance(message, list) else [message])]
         items = [self._format.text_message("user", each) if isinstance(each, str) else each for each in given]
         self._conversation.extend(self._format.accept(items))
+        progress = self._conversation.progress
+        progress.cache_ttl = self._format.cache_ttl(items, progress.cache_ttl or self._cache_ttl)
 
     def add_result(self, call_id: str, output: str | Sequence[Mapping[str, Any]], *, error: bool = False) -> None:
         """A tool's output, as text or content blocks."""
@@ -157,6 +168,8 @@ class Window:
         shared = _shared(conversation.prompt[: progress.sent], prompt) if head == progress.sent_head else 0
         cached = sum(fixed.values()) + total(prompt[:shared]) if head == progress.sent_head else 0
         request = self._format.render(system, self._tools, [item.message for item in prompt], shared)
+        if ttl := progress.cache_ttl or self._cache_ttl:
+            self._format.set_cache_ttl(request, ttl)
         request.report = self._report(builder, prompt, fixed, cached)
 
         entries = len(conversation.history.entries)
@@ -196,6 +209,20 @@ class Window:
         page = opening(text[start:], room, count) or text[start : start + 1]
         end = start + len(page)
         return stale + page + (more.format(end) if end < len(text) else "")
+
+    def load_skill(self, name: str | Mapping[str, Any]) -> str:
+        """The result for the model's call of that tool, from its arguments. A failure starts with `error: `.
+
+        A tool's result is never an instruction, so the skill itself follows it in the next request.
+        """
+        policy, name = self._policy, skill_name(name)
+        if not policy.loads_skills:
+            return "error: this window loads no skills. Make it with load_skill=True."
+        if not (found := listed_skills(policy.guidance, [name])):
+            return f"error: there is no skill {name[:80]!r}. The system prompt lists those that there are."
+        if guidance_item(f"Skill {name}", found[0][1], self._conversation.meter).tokens > policy.slices["skills"].each:
+            return f"error: the skill {name!r} is too long for this window. Go on without it."
+        return f"The skill {name} is loaded. Its instructions are in the message that starts with `Skill {name}:`."
 
     def state(self) -> dict[str, Any]:
         """All that was added, pinned and noted, in JSON's types. It holds none of the constructor's arguments."""
@@ -249,6 +276,9 @@ class Window:
         warnings = [*self._warnings, *getattr(self._policy.guidance, "warnings", ()), *builder.additions.warnings]
         if media - {"image"}:
             warnings.append("the tokens of documents and audio are guessed from their size. Allow a margin for them.")
+        warnings.append(self._conversation.instructions.warning(self._conversation.progress.current, prompt))
+        if prompt[-1].kind == "assistant":
+            warnings.append("the request ends on the assistant's turn, which some models refuse. Add a user's message.")
         rewritten = builder.compacted or (head_changed and self._conversation.progress.sent)
         if rewritten and any(item.message.has_reasoning for item in prompt):
             warnings.append(self._format.moved_reasoning_warning)

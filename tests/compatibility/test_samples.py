@@ -112,6 +112,13 @@ def test_a_checkpoint_resumes_without_repeating_anything(stored):
         assert guard.step(lambda: {"content": "Done."}) == {"content": "Done."}
 
 
+def test_a_window_state_of_version_2_keeps_its_cache_ttl():
+    window = ctxkit.Window(8000, style="anthropic")
+    window.restore(json.loads((SAMPLES / "0.2.0/window-2.json").read_bytes()))
+    (system,) = window.build()["system"]
+    assert "Never edit tests." in system["text"] and system["cache_control"]["ttl"] == "1h"
+
+
 def test_a_window_state_is_restored_with_what_was_cut(stored):
     window = new_window()
     window.restore(json.loads((stored / "window.json").read_bytes()))

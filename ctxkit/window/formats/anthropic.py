@@ -1,7 +1,7 @@
 """Anthropic's Messages API."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ctxkit.window.formats.blocks import (
@@ -85,6 +85,14 @@ class AnthropicMessages(BlockFormat):
         request["messages"] = turns
         return request
 
+    def cache_ttl(self, items: Sequence[Any], before: str) -> str:
+        asked = [ttl for mark in _cache_marks(plain(items)) if isinstance(ttl := mark.get("ttl"), str)]
+        return max([before, *asked], key=lambda ttl: (ttl.endswith("h"), len(ttl), ttl))
+
+    def set_cache_ttl(self, request: Request, ttl: str) -> None:
+        for mark in _cache_marks([*request["system"], *request["messages"]]):
+            mark["ttl"] = ttl
+
     def write_tool(self, name: str, description: str, parameters: Mapping[str, Any]) -> Native:
         return {"name": name, "description": description, "input_schema": parameters}
 
@@ -126,6 +134,14 @@ def _block_as_input(block: Native) -> Native:
 def _citation_as_input(citation: Native) -> Native:
     """Its title is required even where it is null."""
     return {"document_title" if "document_index" in citation else "title": None, **without(citation, "file_id")}
+
+
+def _cache_marks(holders: Any) -> Iterator[Native]:
+    for holder in holders if isinstance(holders, list) else ():
+        if isinstance(holder, dict):
+            if isinstance(mark := holder.get("cache_control"), dict):
+                yield mark
+            yield from _cache_marks(holder.get("content"))
 
 
 def _mark_for_cache(blocks: list[Native]) -> None:
