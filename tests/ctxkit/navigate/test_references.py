@@ -266,7 +266,7 @@ package gate
 
 type Gate struct{}
 
-func (g *Gate) Open() error { return nil } // IMPL
+func (Gate *Gate) Open() error { return nil } // IMPL
 
 type Jar struct{}
 

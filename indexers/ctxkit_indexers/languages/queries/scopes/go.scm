@@ -20,10 +20,10 @@
  (default_case) (communication_case)] @scope
 
 (field_declaration name: (_) @variable type: (_) @type)
-(parameter_declaration name: (_) @variable type: (_) @type)
+(parameter_list (parameter_declaration name: (_) @variable type: (_) @type)) @after
 (variadic_parameter_declaration name: (_) @variable) @type
 (variadic_parameter_declaration type: (_) @argument) @list
-[(var_spec name: (_) @variable type: (_) @type) (const_spec name: (identifier) @variable type: (_) @type)]
+[(var_spec name: (_) @variable type: (_) @type @after) (const_spec name: (identifier) @variable type: (_) @type)]
 (var_spec . name: (_) @variable value: (expression_list . (_) @value))
 [(var_spec name: (_) @variable) (const_spec name: (identifier) @variable)]
 (short_var_declaration left: (expression_list . (identifier) @variable) right: (expression_list . (_) @value))
