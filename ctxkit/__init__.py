@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ctxkit.memory.api import Memory
     from ctxkit.memory.records import MemoryRecord
     from ctxkit.plugins import Embedder, Ranker, Retriever, Tokenizer
-    from ctxkit.records import Hit, Hits, Pack, Span, Status
+    from ctxkit.records import Hit, Hits, Lead, Pack, Span, Status
     from ctxkit.window import Window
     from ctxkit.window.guidance import Guidance
     from ctxkit_indexers.errors import CtxkitError, UsageError
@@ -28,6 +28,7 @@ __all__ = [
     "Guidance",
     "Hit",
     "Hits",
+    "Lead",
     "Memory",
     "MemoryRecord",
     "Pack",
@@ -50,7 +51,7 @@ _HOMES = {
     "ctxkit.memory.api": ("Memory",),
     "ctxkit.memory.records": ("MemoryRecord",),
     "ctxkit.plugins": ("Embedder", "Ranker", "Retriever", "Tokenizer"),
-    "ctxkit.records": ("Hit", "Hits", "Pack", "Span", "Status"),
+    "ctxkit.records": ("Hit", "Hits", "Lead", "Pack", "Span", "Status"),
     "ctxkit.api.repository": ("Repository", "open"),
     "ctxkit.window.guidance": ("Guidance",),
     "ctxkit.agent.guard": ("Guard",),

@@ -169,15 +169,17 @@ class Methods(Navigation[Pack]):
         strategy: str | None = None,
         tokenizer: TokenizerChoice | None = None,
         memories: "Memory | bool" = False,
+        leads: bool = False,
     ) -> Pack:
         """The code that the query most likely needs, in at most `budget` tokens.
 
         The files in `first` get their room before all else, and stand first. `include` and `exclude` are globs, written
         as in a .gitignore. What is not given comes from the config. `memories` adds those that are anchored to the
-        code shown, within the same budget: True for the project's, or a `Memory` of this repository.
+        code shown, within the same budget: True for the project's, or a `Memory` of this repository. `leads` ends
+        the pack with the names and lines of the likeliest code that it does not show, also within the budget.
         """
         paths = texts_of(first, "first"), texts_of(include, "include"), texts_of(exclude, "exclude")
-        asked = PackRequest(query, budget, *paths, format, strategy, tokenizer)
+        asked = PackRequest(query, budget, *paths, format, strategy, tokenizer, leads)
         project, made = self._project, list[PackResult]()
         with self._engine.running(), self._adapted(asked) as request:
 

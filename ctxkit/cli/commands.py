@@ -52,6 +52,7 @@ def index(folder: str | None, repo: tuple[str, ...], config: str | None, as_json
 @click.option(
     "--tokenizer", metavar="NAME", help="A tiktoken encoding, tokenizer.json, hf:MODEL or bytes. [default: o200k_base]"
 )
+@click.option("--leads", is_flag=True, help="End by naming the next likeliest code, within the budget.")
 @click.option("--memories", is_flag=True, help="Add the memories that are anchored to the code, within the budget.")
 @click.option(
     "--explain", is_flag=True, help="In place of the text, print each span's signals and cost, and the near misses."
