@@ -119,7 +119,9 @@ class _Fitter:
         for line in sorted(chosen):
             shown = chosen[line]
             note = WITHHELD if line in secrets else shown.label or ("signature" if shown.form == "signature" else "")
-            if runs and runs[-1][0] == note and runs[-1][1][-1] == line - 1 and line not in breaks:
+            # A span has one reason, so a use that follows its definition must not join it.
+            is_apart = line in breaks or {shown.why, chosen.get(line - 1, shown).why} == {"definition", "reference"}
+            if runs and runs[-1][0] == note and runs[-1][1][-1] == line - 1 and not is_apart:
                 runs[-1][1].append(line)
             else:
                 runs.append((note, [line]))

@@ -162,13 +162,25 @@ new Dim()
 export const one = new Light(2) // SURE
 """,
     ),
+    "a use right after the definition": (
+        "Range.atLeast",
+        """
+--- range.ts
+class Range {
+  atLeast(value: number) {
+    return value
+  }
+  min = this.atLeast // SURE
+}
+""",
+    ),
     "commonjs": (
         "shout",
         """
 --- loud.js
 function shout(words) {}
 
-module.exports = { yell: shout, shout }
+module.exports = { yell: shout, shout } // SURE
 --- one.js
 const loud = require('./loud')
 const { shout: roar } = require('./loud') // SURE
