@@ -18,6 +18,8 @@ from ctxkit_indexers.views import name_keys, term_keys, words_of
 _COMMENT = re.compile(r"\s*(?:#\s|#$|//|/\*|\*\s)")
 _LONGEST_LINE = 400
 """A longer line is data. It goes last, where it cannot keep the others out."""
+_DENSE_LINE = 20
+"""In tokens: about twice the mean of ordinary code."""
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]*")
 
 
@@ -88,8 +90,11 @@ def resolved_uses(code: Code, definitions: Sequence[Definition]) -> list[Use]:
 
     def order(use: Use) -> tuple[object, ...]:
         role, *centrality = code.standing(use.file)
-        is_import = snapshot.units.kind[use.unit] == Kind.IMPORTS
-        is_long = any(len(text) > _LONGEST_LINE for text in code.lines(use.file)[use.line - 1 : use.line])
+        table = snapshot.units
+        is_import = table.kind[use.unit] == Kind.IMPORTS
+        # Reading every file for one line's length would cost more than resolving, so only dense units are read.
+        is_dense = table.tokens[use.unit] > _DENSE_LINE * (table.end[use.unit] - table.start[use.unit] + 1)
+        is_long = bool(is_dense) and len("".join(code.lines(use.file)[use.line - 1 : use.line])) > _LONGEST_LINE
         return not use.is_certain, is_long, role, is_import, not use.is_near, *centrality, use.line
 
     return sorted((Use(one.unit, one.file, one.line, bool(near[one.file]), one.is_certain) for one in found), key=order)
