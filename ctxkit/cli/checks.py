@@ -110,8 +110,7 @@ def _grammars() -> Finding:
 
     problems = []
     for language, grammar in GRAMMARS.items():
-        extensions = LANGUAGES[language].extensions or LANGUAGES[language].other_extensions
-        found = outline(f"a.{extensions.split()[0]}", f"{grammar.probe}\n")
+        found = outline(f"a{LANGUAGES[language].suffix}", f"{grammar.probe}\n")
         if found.problem:
             problems.append(found.problem)
         elif not any("probe" in unit.defines for unit in found.units):

@@ -176,9 +176,17 @@ def _check(data: Any, label: str, folder: Path, table: tuple[str, ...] = ()) -> 
         if keys[0] == "strategies" and keys[2:] == ("views",):
             names: Any = tuple[Literal[view_names()], ...]  # type: ignore[misc, valid-type]
             convert(value, names, label, table=(*table, *keys))
+        if keys[:2] == ("index", "languages") and keys[2:] and value not in (names := _language_names()):
+            raise UsageError(f"{layer.name(keys)}: there is no language {show(value)}. {suggest(value, names)}")
         if _is_path(keys, value, folder):
             anchored[keys] = os.path.abspath(folder / os.path.expanduser(value))
     return _Layer(label, table, layer.settings | anchored)
+
+
+def _language_names() -> list[str]:
+    from ctxkit_indexers.languages import LANGUAGES
+
+    return sorted(LANGUAGES)
 
 
 def _is_path(keys: tuple[str, ...], value: Any, folder: Path) -> bool:
@@ -220,7 +228,11 @@ def refusal(keys: tuple[str, ...], value: Any, users_value: Any, root: Path) -> 
     match keys:
         case ("version",) | ("index", "include" | "exclude" | "keep") | ("pack", "budget" | "format" | "strategy"):
             return ""
-        case ("strategies", _) | ("strategies", _, "views" | "ranker" | "forms" | "placement"):
+        case (
+            ("index", "languages", *_)
+            | ("strategies", _)
+            | ("strategies", _, "views" | "ranker" | "forms" | "placement")
+        ):
             return ""
         case ("strategies", _, "retrievers", _):
             return ""

@@ -96,8 +96,25 @@ def _rules_of(config: Config) -> SourceRules:
     index = config.index
     unignore = tuple(Path(os.path.normpath(path)).as_posix().lstrip("/") + "/" for path in index.unignore)
     return SourceRules(
-        index.include, index.exclude, index.max_file_bytes, index.max_files, index.follow_links, index.keep, unignore
+        index.include,
+        index.exclude,
+        index.max_file_bytes,
+        index.max_files,
+        index.follow_links,
+        index.keep,
+        _read_as(index.languages),
+        unignore,
     )
+
+
+def _read_as(languages: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+    """An extension may be written as `inc`, `.inc` or `*.inc`."""
+    if not languages:
+        return ()
+    from ctxkit_indexers.languages import LANGUAGES
+
+    suffixes = {"." + key.lower().lstrip("*."): LANGUAGES[name].suffix for key, name in languages.items()}
+    return tuple(sorted(suffixes.items(), key=lambda pair: (-len(pair[0]), pair)))
 
 
 def _stand_in(members: Mapping[str, Path]) -> Path:

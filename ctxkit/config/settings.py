@@ -31,6 +31,8 @@ class IndexSettings(Table, frozen=True):
     max_file_bytes: Positive = _RULES.max_file_bytes
     max_files: Positive = _RULES.max_files
     follow_links: bool = False
+    languages: dict[str, str] = {}
+    """The names of languages, by extension."""
     unignore: tuple[str, ...] = ()
     outside_packages: bool = False
 

@@ -126,7 +126,7 @@ class Update:
         for path in paths:
             entries[path], data = self._read(path)
             if entries[path].digest:
-                name = path.rpartition("/")[2]
+                name = self.disk.analysed_name(path)
                 keys[path] = analysis_key(name, entries[path].digest)
                 jobs[keys[path]] = (name, data)
         found = self._from_cache(list(jobs))

@@ -174,6 +174,11 @@ class Language:
     formatting: Formatting = Formatting()
 
     @property
+    def suffix(self) -> str:
+        """Its first extension, with the dot."""
+        return "." + (self.extensions or self.other_extensions).split()[0]
+
+    @property
     def is_prose(self) -> bool:
         return self.syntax in (Layout.HASH_HEADINGS, Layout.UNDERLINED_HEADINGS)
 

@@ -79,6 +79,10 @@ class MultiRoot:
         name, _, inner = path.partition("/")
         return self._roots[name].keeps(inner)
 
+    def analysed_name(self, path: str) -> str:
+        name, _, inner = path.partition("/")
+        return self._roots[name].analysed_name(inner)
+
     def close(self) -> None:
         for root in self._roots.values():
             root.close()

@@ -29,6 +29,8 @@ class SourceRules:
     follow_links: bool = False
     keep: tuple[str, ...] = ()
     """Globs of files to index even if they look generated or minified."""
+    read_as: tuple[tuple[str, str], ...] = ()
+    """Endings of names in lower case, longest first, each with the extension of the language to read them in."""
     unignore: tuple[str, ...] = ()
     """Files and folders to index even if they are ignored. Each is a path from the root that ends in a slash."""
 

@@ -33,6 +33,9 @@ class Disk(Protocol):
     def keeps(self, path: str) -> bool:
         """Whether the user wants the file even if it looks generated."""
 
+    def analysed_name(self, path: str) -> str:
+        """The base name, which decides the language. Where the user chose one, its extension is added."""
+
     def close(self) -> None: ...
 
 
@@ -50,6 +53,10 @@ class OneRoot:
 
     def keeps(self, path: str) -> bool:
         return matches(path, self._rules.keep)
+
+    def analysed_name(self, path: str) -> str:
+        name = path.rpartition("/")[2]
+        return name + next((added for ending, added in self._rules.read_as if name.lower().endswith(ending)), "")
 
     def close(self) -> None:
         self._scanner.close()

@@ -61,7 +61,7 @@ def _files(index: Index, snapshot: Snapshot, progress: Progress) -> Iterator[Fil
 def _unchanged(index: Index, snapshot: Snapshot, files: Iterable[int]) -> Iterator[tuple[bytes, Job]]:
     for file in files:
         path, digest = snapshot.files.paths[file], snapshot.entries[file].digest
-        name, data = path.rpartition("/")[2], index.disk.read(path)
+        name, data = index.disk.analysed_name(path), index.disk.read(path)
         if not isinstance(data, Skip) and digest_of(data) == digest:
             yield analysis_key(name, digest), (name, data)
 

@@ -106,12 +106,14 @@ def _in_batches(records: Iterable[File]) -> Iterator[list[File]]:
 def _read(index: Index, path: str) -> tuple[bytes, bytes]:
     """A file's key and content, or nothing."""
     data = index.disk.read(path)
-    return (b"", b"") if isinstance(data, Skip) else (analysis_key(path.rpartition("/")[2], digest_of(data)), data)
+    return (
+        (b"", b"") if isinstance(data, Skip) else (analysis_key(index.disk.analysed_name(path), digest_of(data)), data)
+    )
 
 
 def _checked_key(index: Index, path: str, record: File) -> bytes | None:
     """Where to store a record that fits its file. Whether the file is skipped is decided here, not by the archive."""
-    (key, data), name = _read(index, path), path.rpartition("/")[2]
+    (key, data), name = _read(index, path), index.disk.analysed_name(path)
     if key != record.key or isinstance(text := decode(data), Skip):
         return None
     skip = screen(name, text)
