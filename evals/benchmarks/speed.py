@@ -10,15 +10,15 @@ import json
 import os
 import sys
 import tempfile
+import time
 from pathlib import Path
-from typing import Any
 
-from bare_model import bare_rates, cards_of
-from measuring import Cost, cost_of, median_cost, report
+from measuring import cost_of, median_cost, report
 from other_tools import time_bm25s, time_ripgrep, time_semble
 from sampling import Sample, copy_sample
 
 from ctxkit_indexers.folders import cache_folder
+from ctxkit_indexers.models.vocabularies import load_encoding
 
 COMMAND = [sys.executable, "-m", "ctxkit"]
 RUNS = 5
@@ -26,7 +26,7 @@ _BYTES_THAT_START_WORKERS = 2_000_000
 
 
 def warm_up(scratch: Path) -> None:
-    """Compile the bytecode and download the model and the vocabulary, none of which is timed."""
+    """Compile the bytecode and download the vocabulary, neither of which is timed."""
     root = scratch / "warm-up"
     root.mkdir()
     (root / "a.py").write_text("import b\n")
@@ -45,13 +45,27 @@ def use_cache(folder: Path) -> None:
     os.environ["CTXKIT_CACHE_DIR"] = str(folder)
 
 
-def time_build(root: Path, pack: list[str]) -> tuple[Cost, dict[str, Any]]:
-    """Report the first pack. Returns the cost of the vectors, and the status after them."""
-    report("new repository to first pack", cost_of(pack))
-    vectors = cost_of([*COMMAND, "index", str(root), "--json"])
-    status = json.loads(vectors.output)
+def time_whole(folder: Path) -> None:
+    """Index a whole folder, beside a yardstick that makes machines comparable."""
+    print(f"all of {folder.name}")
+    encoding = load_encoding("o200k_base", retry=True)
+    files = (file for file in folder.rglob("*") if file.suffix in (".py", ".txt") and file.is_file())
+    texts = [file.read_bytes().decode(errors="replace") for file in files]
+    started = time.perf_counter()
+    tokens = sum(len(encoding.encode_ordinary(text)) for text in texts)
+    one_pass = time.perf_counter() - started
+    report("one tiktoken pass over its .py and .txt files", f"{one_pass:.2f} s, {tokens:,} tokens")
+    index = cost_of([*COMMAND, "index", str(folder), "--json"])
+    report("index from nothing", f"{index}; {index.seconds / one_pass:.1f} passes")
+    report_status(index.output)
+
+
+def report_status(output: str) -> None:
+    status = json.loads(output)
     report("what is indexed", f"{status['files']:,} files, {status['units']:,} units, {status['tokens']:,} tokens")
-    return vectors, status
+    report("vector coverage", f"{status['vector_coverage']:.0%}")
+    for warning in status["warnings"]:
+        print(f"  warning: {warning}")
 
 
 def time_serving(root: Path, sample: Sample) -> None:
@@ -65,17 +79,11 @@ def time_serving(root: Path, sample: Sample) -> None:
 def time_ctxkit(root: Path, sample: Sample) -> None:
     print("ctxkit")
     pack = [*COMMAND, "pack", sample.questions[0], "--repo", str(root)]
-    vectors, status = time_build(root, pack)
-    cards, texts = cards_of(root)
-    report("then to all vectors", f"{vectors}; {cards:,} cards, {status['vector_coverage']:.0%} covered")
-    report("that is, with start-up and saving", f"{(ours := cards / vectors.seconds):.0f} cards/s")
-    for how, rate in zip(("one text at a time", "in batches"), bare_rates(texts), strict=True):
-        report(f"the bare model, {how}", f"{rate:.0f} cards/s, of which ctxkit has {ours / rate:.0%}")
+    report("new repository to a pack with all four views", cost_of(pack))
+    report_status(cost_of([*COMMAND, "status", str(root), "--json"]).output)
     report(f"pack as a new process, median of {RUNS}", median_cost(pack, RUNS))
     report(f"--help, median of {RUNS}", f"{median_cost([*COMMAND, '--help'], RUNS).seconds:.3f} s")
     time_serving(root, sample)
-    for warning in status["warnings"]:
-        print(f"  warning: {warning}")
 
 
 def main() -> None:
@@ -84,6 +92,7 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=2_000_000)
     parser.add_argument("--queries", type=int, default=200, help="of each kind, for each tool")
     parser.add_argument("--alone", action="store_true", help="leave out the other tools")
+    parser.add_argument("--whole", action="store_true", help="also index the whole of each folder")
     arguments = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory() as folder:
@@ -96,6 +105,9 @@ def main() -> None:
         use_cache(scratch / "cache")
         warm_up(scratch)
         time_ctxkit(root, sample)
+        for number, whole in enumerate(arguments.folders if arguments.whole else ()):
+            use_cache(scratch / f"cache-{number}")
+            time_whole(whole.resolve())
 
 
 if __name__ == "__main__":
