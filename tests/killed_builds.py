@@ -69,9 +69,6 @@ def build(root, vectors, kill_at, report):
 
 
 if __name__ == "__main__":
-    import networkx  # noqa: F401
-    import scipy.sparse  # noqa: F401
-
     import ctxkit.api.repository
     from ctxkit_indexers.chunking.analysis import analyse
 

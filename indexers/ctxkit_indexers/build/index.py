@@ -62,7 +62,7 @@ class Update:
         segments = self._worth_keeping(last, entries) if last else []
         entries = {path: entry for path, entry in entries.items() if not entry.segment or entry.segment in segments}
         pending = sorted(self.files.keys() - entries.keys())
-        workers = Workers([*self.meanwhile, _load_graph_libraries], self.cluster)
+        workers = Workers(self.meanwhile, self.cluster)
         try:
             for done, paths in self._chunks(pending):
                 name = uuid.uuid4().hex
@@ -202,10 +202,6 @@ def _graph_name(entries: Mapping[str, Entry]) -> str:
     """Named after its inputs, so that an edit which leaves imports and definitions alone reuses the graph."""
     inputs = [(path, entry.links) for path, entry in entries.items() if entry.segment]
     return f"graph-{digest_of(msgspec.msgpack.encode(inputs)).hex()}"
-
-
-def _load_graph_libraries() -> None:
-    build_imports(["a", "b"], {"a": ["b"]})
 
 
 def _build_graph(entries: Mapping[str, Entry], stored: Mapping[str, Arrays], last: ImportGraph | None) -> Arrays:

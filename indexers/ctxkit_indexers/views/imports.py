@@ -1,4 +1,4 @@
-"""The import view: which files each file imports. networkx builds and exports it; queries read arrays."""
+"""The import view: which files each file imports. Queries read arrays, and networkx exports it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +10,10 @@ from ctxkit_indexers.arrays import Arrays, Floats, Ints, offsets_of, pack_blobs
 from ctxkit_indexers.phrases import counted
 from ctxkit_indexers.views.view import View
 
+_DAMPING = 0.85
+_TOLERANCE = 1e-6
+"""PageRank stops when a step changes the mean file's rank by less."""
+
 
 def build_imports(paths: Sequence[str], imported: Mapping[str, Sequence[str]]) -> Arrays:
     ids = {path: file for file, path in enumerate(paths)}
@@ -20,19 +24,29 @@ def build_imports(paths: Sequence[str], imported: Mapping[str, Sequence[str]]) -
         "imports.offsets": offsets_of(np.bincount(sources, minlength=len(paths))),
         "importers": sources[np.argsort(targets, kind="stable")],
         "importers.offsets": offsets_of(np.bincount(targets, minlength=len(paths))),
-        "centrality": _centrality(len(paths), pairs),
+        "centrality": _centrality(len(paths), sources, targets),
     }
 
 
-def _centrality(file_count: int, pairs: Sequence[tuple[int, int]]) -> Floats:
+def _centrality(file_count: int, sources: Ints, targets: Ints) -> Floats:
     """PageRank, scaled so that a file which nothing imports has 1."""
     centrality = np.ones(file_count)
-    if pairs:
-        import networkx as nx
-
-        ranks = nx.pagerank(nx.DiGraph(pairs), max_iter=500)
-        centrality[list(ranks)] = np.array(list(ranks.values())) / min(ranks.values())
+    if len(sources):
+        linked, ends = np.unique([sources, targets], return_inverse=True)
+        ranks = _pagerank(len(linked), *ends.reshape(2, -1))
+        centrality[linked] = ranks / ranks.min()
     return centrality
+
+
+def _pagerank(count: int, sources: Ints, targets: Ints) -> Floats:
+    """The same as networkx's, which with scipy takes longer to import than a small repository takes to index."""
+    degrees = np.bincount(sources, minlength=count)
+    ranks, change = np.full(count, 1 / count), np.inf
+    while change >= _TOLERANCE:
+        passed_on = np.bincount(targets, ranks[sources] / degrees[sources], count) + ranks[degrees == 0].sum() / count
+        last, ranks = ranks, _DAMPING * passed_on + (1 - _DAMPING) / count
+        change = np.abs(ranks - last).mean()
+    return ranks
 
 
 @dataclass(frozen=True, slots=True)
