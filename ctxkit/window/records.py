@@ -56,5 +56,5 @@ class Request(dict[str, Any]):
 
     @property
     def messages(self) -> list[Any]:
-        messages: list[Any] = self["messages"]
+        messages: list[Any] = self["input" if "input" in self else "messages"]
         return messages

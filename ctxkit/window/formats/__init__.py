@@ -5,10 +5,12 @@ from typing import Any
 
 from ctxkit.window.formats.anthropic import AnthropicMessages
 from ctxkit.window.formats.openai_chat import OpenAIChat
+from ctxkit.window.formats.openai_responses import OpenAIResponses
 from ctxkit.window.messages import Message, MessageFormat, Native, ToolSchema, plain
 from ctxkit_indexers.errors import UsageError
 
 FORMATS: list[MessageFormat] = [
+    OpenAIResponses(),
     OpenAIChat(),
     AnthropicMessages(),
 ]
@@ -19,18 +21,14 @@ def format_named(style: str) -> MessageFormat:
     for format in FORMATS:
         if format.name == style:
             return format
-    names = " or ".join(f'"{format.name}"' for format in FORMATS)
-    raise UsageError(f"there is no style {style!r}. Use {names}.")
+    raise UsageError(f"there is no style {style!r}. Use {_names()}.")
 
 
 def write_tools(style: str, tools: Iterable[tuple[str, str, Mapping[str, Any]]]) -> list[Native]:
     """A request's `tools`, from each one's name, description and JSON Schema."""
-    writers = {format.name: format.write_tool for format in FORMATS}
-    writers.setdefault("openai-responses", _responses_tool)
-    if not isinstance(style, str) or style not in writers:
-        *others, last = (f'"{name}"' for name in sorted(writers, key=lambda name: not name.startswith("openai")))
-        raise UsageError(f"there is no schema style {style!r}. Use {', '.join(others)} or {last}.")
-    return [writers[style](*tool) for tool in tools]
+    if not any(format.name == style for format in FORMATS):
+        raise UsageError(f"there is no schema style {style!r}. Use {_names()}.")
+    return [format_named(style).write_tool(*tool) for tool in tools]
 
 
 def read_tool(schema: object) -> ToolSchema | None:
@@ -59,6 +57,7 @@ def read_transcript(items: Iterable[Any]) -> Iterator[Message]:
             raise UsageError(f"a message is in neither OpenAI's format nor Anthropic's ({complaint}). Mend it.")
 
 
-def _responses_tool(name: str, description: str, parameters: Mapping[str, Any]) -> Native:
-    """OpenAI's Responses API has tool schemas here, but no adapter."""
-    return {"type": "function", "name": name, "description": description, "parameters": parameters, "strict": False}
+def _names() -> str:
+    names = sorted((format.name for format in FORMATS), key=lambda name: (not name.startswith("openai"), name))
+    *others, last = (f'"{name}"' for name in names)
+    return f"{', '.join(others)} or {last}"

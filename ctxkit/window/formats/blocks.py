@@ -86,10 +86,27 @@ def without(fields: Native, *names: str) -> Native:
     return {name: value for name, value in fields.items() if name not in names}
 
 
-def token_count(usage: Any, *names: str) -> int | None:
-    """The first of these fields that holds a count."""
-    counts = (usage.get(name) for name in names) if isinstance(usage, dict) else ()
-    return next((count for count in counts if isinstance(count, int) and count >= 0), None)
+def token_count(usage: Any, name: str) -> int | None:
+    count = usage.get(name) if isinstance(usage, dict) else None
+    return count if isinstance(count, int) and count >= 0 else None
+
+
+def openai_usage(read: int | None, written: int | None, details: Any) -> dict[str, int] | None:
+    """Both of OpenAI's APIs count cached tokens within the input."""
+    if read is None or written is None:
+        return None
+    cached, stored = token_count(details, "cached_tokens") or 0, token_count(details, "cache_write_tokens") or 0
+    return {"input": max(read - cached - stored, 0), "output": written, "cached": cached, "cache_write": stored}
+
+
+def is_attachment(block: object) -> bool:
+    """Whether it is an image or a file in any format. A tool's own data, such as `{"type": "file"}`, is not."""
+    match block:
+        case {"type": "image" | "document", "source": {"type": str()}} | {"type": "input_image" | "input_file"}:
+            return True
+        case {"type": "image_url" | "file" | "input_audio" as kind, **fields}:
+            return isinstance(fields.get(kind), dict)
+    return False
 
 
 def _part(block: Native) -> Part:

@@ -8,6 +8,7 @@ from ctxkit.window.formats.blocks import (
     blocks_of,
     check_is_text,
     content_of,
+    openai_usage,
     parts_of,
     role_of,
     token_count,
@@ -65,8 +66,7 @@ class OpenAIChat(BlockFormat):
         return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
 
     def read_tool(self, schema: Mapping[str, Any]) -> ToolSchema | None:
-        """The Responses API has the same definition, without the wrapper."""
-        definition = schema.get("function", schema if "parameters" in schema else None)
+        definition = schema.get("function")
         if not isinstance(definition, Mapping) or not isinstance(name := definition.get("name"), str):
             return None
         return ToolSchema(name, definition.get("parameters", {}), definition)
@@ -77,16 +77,10 @@ class OpenAIChat(BlockFormat):
         return unmarked(schema)
 
     def usage(self, response: Native) -> dict[str, int] | None:
-        """The second name of each pair is the Responses API's. Both count cached tokens within the input."""
         if not isinstance(usage := response.get("usage"), dict):
             return None
-        read = token_count(usage, "prompt_tokens", "input_tokens")
-        written = token_count(usage, "completion_tokens", "output_tokens")
-        details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
-        if read is None or written is None or not (details or "prompt_tokens" in usage):
-            return None
-        cached, stored = token_count(details, "cached_tokens") or 0, token_count(details, "cache_write_tokens") or 0
-        return {"input": max(read - cached - stored, 0), "output": written, "cached": cached, "cache_write": stored}
+        read, written = token_count(usage, "prompt_tokens"), token_count(usage, "completion_tokens")
+        return openai_usage(read, written, usage.get("prompt_tokens_details"))
 
 
 def _read_call(call: Native) -> ToolCall:
