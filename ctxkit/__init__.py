@@ -8,6 +8,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from ctxkit.agent.budget import Budget
     from ctxkit.agent.guard import Guard
     from ctxkit.agent.limits import Stop
     from ctxkit.api.repository import Repository, open
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from ctxkit_indexers.errors import CtxkitError, UsageError
 
 __all__ = [
+    "Budget",
     "CtxkitError",
     "Embedder",
     "Guard",
@@ -54,6 +56,7 @@ _HOMES = {
     "ctxkit.records": ("Hit", "Hits", "Lead", "Pack", "Span", "Status"),
     "ctxkit.api.repository": ("Repository", "open"),
     "ctxkit.window.guidance": ("Guidance",),
+    "ctxkit.agent.budget": ("Budget",),
     "ctxkit.agent.guard": ("Guard",),
     "ctxkit.agent.limits": ("Stop",),
     "ctxkit.api.tools": ("Tools",),

@@ -13,6 +13,7 @@ from functools import partial, wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
+from ctxkit.agent.async_guard import AsyncGuard
 from ctxkit.api import repository
 from ctxkit.api.methods import Navigation
 from ctxkit.api.repository import Repository
@@ -22,7 +23,7 @@ from ctxkit.records import Pack, Status
 from ctxkit_indexers.cancellation import Cancellation
 from ctxkit_indexers.errors import UsageError
 
-__all__ = ["AsyncRepository", "AsyncSession", "open"]
+__all__ = ["AsyncGuard", "AsyncRepository", "AsyncSession", "open"]
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")

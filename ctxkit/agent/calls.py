@@ -1,5 +1,6 @@
 """A model's tool calls: whether each may run, how it ended, and what their log shows of loops and failing tools."""
 
+import itertools
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from referencing.exceptions import Unresolvable
 from ctxkit.agent.limits import Stop
 from ctxkit.api.tools import ERROR
 from ctxkit.window.formats import read_tool
+from ctxkit.window.formats.blocks import is_attachment
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.phrases import show, suggest
 
@@ -24,8 +26,14 @@ class CallValidator:
     def __init__(self, tools: Iterable[Mapping[str, Any]], allow: Collection[str] | None) -> None:
         self.definitions: dict[str, Mapping[str, Any]] = {}
         self._validators: dict[str, Any] = {}
+        self.has_own_tools = False
         for tool in tools:
+            # The provider defines such a tool, and may run it too.
+            is_providers = isinstance(tool, Mapping) and tool.get("type") not in (None, "function", "custom")
+            self.has_own_tools |= not is_providers
             if (schema := read_tool(tool)) is None:
+                if is_providers:
+                    continue
                 raise UsageError("a tool has no name. Give the `tools` list that you send to OpenAI or Anthropic.")
             if (name := schema.name) in self.definitions:
                 raise UsageError(f"two tools are called {show(name)}. Rename one.")
@@ -81,6 +89,7 @@ def _validator(name: str, schema: Any) -> Any:
     return kind(schema, registry=Registry())  # The default registry would download a $ref.
 
 
+Result = str | Sequence[Mapping[str, Any]]
 Outcome = Literal["done", "failed", "refused", "unfinished"]
 
 _LONGEST_CYCLE = 32
@@ -98,6 +107,8 @@ class Observation:
     key: str
     outcome: Outcome
     result: str = ""
+    has_attachments: bool = False
+    """Whether `result` is the JSON of content blocks with an image or a file."""
 
 
 def loop_at_end(log: Sequence[Observation], times: int) -> Sequence[Observation]:
@@ -106,7 +117,10 @@ def loop_at_end(log: Sequence[Observation], times: int) -> Sequence[Observation]
     for length in range(1, len(tail) // times + 1):
         if tail[-length * times :] == tail[-length:] * times:
             return log[-length:]
-    return ()
+    # Calls that run at once end in any order, so whole steps are compared too.
+    steps = [list(calls) for _, calls in itertools.groupby(log[-_LONGEST_CYCLE * times :], lambda each: each.step)]
+    last = [sorted((each.tool, each.arguments, each.result) for each in calls) for calls in steps[-times:]]
+    return steps[-1] if last and last == last[:1] * times else ()
 
 
 def disabled_until(log: Sequence[Observation], tool: str, failures: int) -> int:
@@ -118,9 +132,18 @@ def disabled_until(log: Sequence[Observation], tool: str, failures: int) -> int:
 
 
 def ended(call: Observation, result: object) -> Observation:
+    blocks = result if isinstance(result, list | tuple) else [result]
+    has_attachments = any(map(is_attachment, blocks))
+    result = blocks if has_attachments else result
     text = result if isinstance(result, str) else as_json(result, f"the result of {call.tool}")
     outcome: Outcome = "failed" if text.startswith(ERROR) else "done"
-    return replace(call, outcome=outcome, result=text)
+    return replace(call, outcome=outcome, result=text, has_attachments=has_attachments)
+
+
+def told(call: Observation) -> Result:
+    """What the model is told of a call that has ended."""
+    result: Result = json.loads(call.result) if call.has_attachments else call.result
+    return result
 
 
 def unfinished(call: Observation, cause: str = "") -> Stop:
@@ -141,9 +164,13 @@ def in_words(error: Exception) -> str:
 
 def as_json(value: object, what: str) -> str:
     def plain(model: Any) -> object:
-        return model.model_dump(mode="json", exclude_none=True)
+        return model.model_dump(mode="json", exclude_none=True, warnings=False)
 
     try:
         return json.dumps(value, ensure_ascii=False, default=plain)
     except (AttributeError, TypeError, ValueError):
-        raise UsageError(f"{what} cannot be stored as JSON. Return plain data, not a stream or a coroutine.") from None
+        raise UsageError(f"{what} cannot be stored as JSON. Return plain data; a coroutine needs AsyncGuard.") from None
+
+
+def as_data(value: object, what: str) -> Any:
+    return json.loads(as_json(value, what))

@@ -158,6 +158,9 @@ class Checkpoint:
                 database.execute("REPLACE INTO log VALUES (?, ?)", (observed[0], json.dumps(asdict(observed[1]))))
             if dropped is not None:
                 database.execute("DELETE FROM log WHERE place = ?", (dropped,))
+                # The later entries move up, by way of negative places, since no two may ever share one.
+                database.execute("UPDATE log SET place = -place WHERE place > ?", (dropped,))
+                database.execute("UPDATE log SET place = -place - 1 WHERE place < 0")
 
     def erase(self) -> None:
         """The empty file stays: deleting it would take the lock away from under whoever opens it next."""

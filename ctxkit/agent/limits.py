@@ -1,11 +1,9 @@
 """What a run has used, its ceilings, and the `Stop` that is raised when it may not go on."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from ctxkit.arguments import amount
-from ctxkit.window.formats import read_usage
 from ctxkit_indexers.errors import CtxkitError
 
 Reason = Literal[
@@ -14,6 +12,7 @@ Reason = Literal[
     "cost",
     "time",
     "no_usage",
+    "no_price",
     "repeat",
     "cycle",
     "model_failed",
@@ -44,6 +43,8 @@ class Spent:
     seconds: float = 0
     unmetered: int = 0
     """Replies that did not say what they used."""
+    unpriced: tuple[str, ...] = ()
+    """The models whose replies are missing from `cost`, because the prices do not name them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +53,7 @@ class Ceilings:
     tokens: int | None
     cost: float | None
     seconds: float | None
+    holder: str = "the run"
 
     def __post_init__(self) -> None:
         for name in ("steps", "tokens", "cost", "seconds"):
@@ -65,27 +67,19 @@ class Ceilings:
                 "a reply has no `usage`, so tokens and cost cannot be counted. Return the model's whole response, "
                 "or drop those ceilings.",
             )
-        _check("steps", spent.steps, self.steps, "steps")
-        _check("tokens", spent.tokens, self.tokens, "tokens")
-        _check("cost", spent.cost, self.cost, "in cost")
+        if spent.unpriced and self.cost is not None:
+            models = ", ".join(map(repr, spent.unpriced))
+            raise Stop(
+                "no_price", f"there is no price for the model {models}. Add it and start anew, or drop max_cost."
+            )
+        self._check("steps", spent.steps, self.steps, "steps")
+        self._check("tokens", spent.tokens, self.tokens, "tokens")
+        self._check("cost", spent.cost, self.cost, "in cost")
         self.check_time(spent.seconds)
 
     def check_time(self, seconds: float) -> None:
-        _check("time", round(seconds, 3), self.seconds, "seconds")
+        self._check("time", round(seconds, 3), self.seconds, "seconds")
 
-
-def _check(reason: Reason, used: float, ceiling: float | None, unit: str) -> None:
-    if ceiling is not None and used >= ceiling:
-        raise Stop(reason, f"the run reached its ceiling of {ceiling:.10g} {unit}. Raise it to go on.")
-
-
-def after_step(spent: Spent, reply: object, prices: Mapping[str, float] | None) -> Spent:
-    usage = read_usage(reply) or {}
-    cost = sum(prices[kind] * count for kind, count in usage.items()) / 1e6 if prices else 0.0
-    return replace(
-        spent,
-        steps=spent.steps + 1,
-        tokens=spent.tokens + sum(usage.values()),
-        cost=spent.cost + cost,
-        unmetered=spent.unmetered + (not usage),
-    )
+    def _check(self, reason: Reason, used: float, ceiling: float | None, unit: str) -> None:
+        if ceiling is not None and used >= ceiling:
+            raise Stop(reason, f"{self.holder} reached its ceiling of {ceiling:.10g} {unit}. Raise it to go on.")

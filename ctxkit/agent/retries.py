@@ -46,17 +46,22 @@ class Backoff:
     retries: int
     first_wait: float
 
-    def run(self, work: Callable[[], T], before_waiting: Callable[[float], None] = lambda seconds: None) -> T:
+    def wait_after(self, error: Exception, attempt: int) -> float | None:
+        """The seconds to wait after a failed attempt, counted from 0. None if it is not to be tried again."""
+        if attempt >= self.retries or not is_transient(error):
+            return None
+        if (wait := _asked_wait(error)) is None:
+            # Jitter, so that runs which failed together do not return together.
+            wait = self.first_wait * 2 ** min(attempt, 30) * random.uniform(0.75, 1)
+        return min(wait, _LONGEST_WAIT)
+
+    def run(self, work: Callable[[], T]) -> T:
         for attempt in range(self.retries):
             try:
                 return work()
             except Exception as error:
-                if not is_transient(error):
+                if (wait := self.wait_after(error, attempt)) is None:
                     raise
-                if (wait := _asked_wait(error)) is None:
-                    # Jitter, so that runs which failed together do not return together.
-                    wait = self.first_wait * 2 ** min(attempt, 30) * random.uniform(0.75, 1)
-                before_waiting(wait := min(wait, _LONGEST_WAIT))
             time.sleep(wait)
         return work()
 
