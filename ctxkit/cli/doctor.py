@@ -10,6 +10,7 @@ import click
 from ctxkit.cli import terminal
 from ctxkit.cli.terminal import print_json, print_result, print_warnings
 from ctxkit_indexers.errors import CtxkitError
+from ctxkit_indexers.notices import gather, messages, warn
 from ctxkit_indexers.phrases import printable
 
 if TYPE_CHECKING:
@@ -55,32 +56,32 @@ def download(to: str | None, repo: Path, config: str | None) -> None:
 
     For a machine with no network, carry the FOLDER of --to there, and set CTXKIT_MODELS_DIR to it.
     """
-    from ctxkit.config.load import load_config
+    from ctxkit.config.load import ConfigSources
 
     if to == "":
         raise click.UsageError("--to needs a folder.")
     portable = Path(os.path.expanduser(to)).absolute() if to else None
-    settings, refused = load_config(repo, config)
-    warnings, count = list(refused), 0
+    count = 0
     place, remedy = (f"in {portable}", "--to") if portable else ("on this machine", "CTXKIT_CACHE_DIR")
     try:
-        for name in _download_all(settings, portable, warnings):
-            count += 1
-            print_result(printable(f"{name} is {place}.") + "\n")
+        with gather() as notices:
+            for name in _download_all(ConfigSources(config).load(repo), portable):
+                count += 1
+                print_result(printable(f"{name} is {place}.") + "\n")
     except BrokenPipeError:
         raise
     except OSError as error:
         raise CtxkitError(
             f"nothing more can be saved {place} ({error.strerror or error}). Free space, or change {remedy}."
         ) from error
-    print_warnings(warnings)
+    print_warnings(messages(notices))
     if not count:
         print_result("This config needs no download.\n")
     elif portable:
         print_result("Where there is no network, set CTXKIT_MODELS_DIR to a copy of that folder.\n")
 
 
-def _download_all(config: "Config", portable: Path | None, warnings: list[str]) -> Iterator[str]:
+def _download_all(config: "Config", portable: Path | None) -> Iterator[str]:
     """Names each thing once it is on this machine, and in the portable folder if one is given."""
     from ctxkit_indexers.models import LocalModel, download_tokenizer, load_embedder
 
@@ -100,4 +101,5 @@ def _download_all(config: "Config", portable: Path | None, warnings: list[str]) 
     elif tokenizer != "bytes":
         own.append(tokenizer)
     if portable:
-        warnings += [f"your config names {path} by its path, so it is not in the folder. Copy it too." for path in own]
+        for path in own:
+            warn("config", f"your config names {path} by its path, so it is not in the folder. Copy it too.")

@@ -13,6 +13,7 @@ import platformdirs
 from ctxkit.config.settings import Config, Strategy, view_names
 from ctxkit.config.toml_file import convert, name_setting, parse_toml, read_text, read_toml
 from ctxkit_indexers.errors import UsageError
+from ctxkit_indexers.notices import gather, messages, warn
 from ctxkit_indexers.phrases import show, suggest
 
 TIKTOKEN_ENCODINGS = frozenset(
@@ -47,8 +48,9 @@ Given = str | os.PathLike[str] | Mapping[str, object]
 
 
 def load_config(root: Path, given: Given | None = None) -> tuple[Config, tuple[str, ...]]:
-    """The settings for the repository at `root`, and a warning for each of its own that was not obeyed."""
-    return ConfigSources(given).load(root)
+    """`ConfigSources.load` and its warnings, for a caller that has no engine to gather them."""
+    with gather() as notices:
+        return ConfigSources(given).load(root), messages(notices)
 
 
 class ConfigSources:
@@ -64,7 +66,8 @@ class ConfigSources:
         named = [source for source in self._overrides if isinstance(source, Path)]
         return [self._user_file, root / _FILE_NAME, root / _PYPROJECT, *named]
 
-    def load(self, root: Path) -> tuple[Config, tuple[str, ...]]:
+    def load(self, root: Path) -> Config:
+        """The settings for the repository at `root`. Warns of each of its own that is not obeyed."""
         root = Path(os.path.realpath(root))
         layers = [_check(msgspec.to_builtins(Config()), "the defaults", root)]
         if os.path.exists(self._user_file):
@@ -73,10 +76,8 @@ class ConfigSources:
         chosen = _merge([*layers[1:], *overrides])
         if chosen.get(("embeddings", "model")):  # A model that is named without a back end is a transformer on ONNX.
             layers[0].settings["embeddings", "backend"] = "onnx"
-        own, warnings = _repository_layer(root)
-        if own:
-            own, warnings = _restrict(own, _merge(layers), _merge(overrides), root, self._user_file)
-            layers.append(own)
+        if own := _repository_layer(root):
+            layers.append(_restrict(own, _merge(layers), _merge(overrides), root, self._user_file))
         layers += overrides
 
         config = msgspec.convert(_nest(_merge(layers)), Config)
@@ -84,7 +85,7 @@ class ConfigSources:
             keys = ("pack", "strategy")
             source = next(layer for layer in reversed(layers) if keys in layer.settings)
             raise UsageError(f"{source.name(keys)}: {_no_strategy(config, name)}")
-        return config, warnings
+        return config
 
     def enable_traces(self) -> bool:
         """Checks no other setting: that loads the views, and so numpy, which a server's tool list must not wait for."""
@@ -132,14 +133,15 @@ def _read(path: Path) -> _Layer:
     return _check(data, str(path), path.parent)
 
 
-def _repository_layer(root: Path) -> tuple[_Layer | None, tuple[str, ...]]:
+def _repository_layer(root: Path) -> _Layer | None:
     path = next((root / name for name in (_FILE_NAME, _PYPROJECT) if os.path.lexists(root / name)), None)
     if path is None:
-        return None, ()
+        return None
     if not is_inside(path, root):
-        return None, (f"{path} is not read: it links outside the repository. To obey it, name it in CTXKIT_CONFIG.",)
+        warn("config", f"{path} is not read: it links outside the repository. To obey it, name it in CTXKIT_CONFIG.")
+        return None
     if path.name == _FILE_NAME:
-        return _read(path), ()
+        return _read(path)
     # A pyproject.toml is mostly other tools' business: its faults matter only if it speaks to ctxkit.
     text = ""
     try:
@@ -148,8 +150,10 @@ def _repository_layer(root: Path) -> tuple[_Layer | None, tuple[str, ...]]:
     except UsageError as error:
         if _TOOL_TABLE_IN_TEXT.search(text):
             raise
-        return None, () if text else (f"{error} Any [tool.ctxkit] in it is not used.",)
-    return _tool_layer(data, path), ()
+        if not text:
+            warn("config", f"{error} Any [tool.ctxkit] in it is not used.")
+        return None
+    return _tool_layer(data, path)
 
 
 def _tool_layer(data: Mapping[str, Any], path: Path) -> _Layer | None:
@@ -202,20 +206,18 @@ def _is_path(keys: tuple[str, ...], value: Any, folder: Path) -> bool:
     return False
 
 
-def _restrict(
-    own: _Layer, users: Settings, overrides: Settings, root: Path, user_file: Path
-) -> tuple[_Layer, tuple[str, ...]]:
+def _restrict(own: _Layer, users: Settings, overrides: Settings, root: Path, user_file: Path) -> _Layer:
     allowed: Settings = {}
-    warnings = []
     for keys, value in own.settings.items():
         if not (attempt := refusal(keys, value, users.get(keys), root)):
             allowed[keys] = value
         elif keys not in overrides:
-            warnings.append(
+            warn(
+                "config",
                 f"{own.name(keys)} is not obeyed: a repository may not {attempt}. "
-                f"Set it in {user_file}, or in a file named by CTXKIT_CONFIG."
+                f"Set it in {user_file}, or in a file named by CTXKIT_CONFIG.",
             )
-    return _Layer(own.label, own.table, allowed), tuple(warnings)
+    return _Layer(own.label, own.table, allowed)
 
 
 def refusal(keys: tuple[str, ...], value: Any, users_value: Any, root: Path) -> str:

@@ -54,14 +54,15 @@ class Roots:
         return self._settings
 
     def _load(self) -> Settings:
-        config, refused = self._sources.load(self.root)
-        notices, members = list(self._of_clones), []
+        with gather() as of_root:
+            config = self._sources.load(self.root)
         if not self._members:
-            return Settings(config, _rules_of(config), (*notices, *(Notice("config", text) for text in refused)))
+            return Settings(config, _rules_of(config), (*self._of_clones, *of_root))
+        notices, members = list(self._of_clones), []
         for name, root in self._members.items():
-            own, refused = self._sources.load(root)
-            members.append((name, Member(root, _rules_of(own))))
-            notices += [Notice("config", f"{name}: {text}") for text in refused]
+            with gather() as of_member:
+                members.append((name, Member(root, _rules_of(self._sources.load(root)))))
+            notices += [replace(notice, message=f"{name}: {notice.message}") for notice in of_member]
         if config.traces.enabled:
             notices.append(
                 Notice("trace", "packs over several repositories are not traced. Open one alone to trace it.")
