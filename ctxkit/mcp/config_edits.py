@@ -15,7 +15,7 @@ from ctxkit_indexers import formats
 from ctxkit_indexers.formats import blank_comments, load_jsonc, plain_json
 
 
-class Syntax(NamedTuple):
+class ConfigSyntax(NamedTuple):
     """Each function raises ValueError for a text that it cannot handle."""
 
     load: Callable[[str], Any]
@@ -23,11 +23,11 @@ class Syntax(NamedTuple):
     remove: Callable[[str, Sequence[str]], str]
 
 
-def entry_in(data: bytes, syntax: Syntax, keys: Sequence[str]) -> dict[str, Any] | None:
+def entry_in(data: bytes, syntax: ConfigSyntax, keys: Sequence[str]) -> dict[str, Any] | None:
     return _table_at(syntax.load(_decode(data)[1]), keys)
 
 
-def with_entry(data: bytes, syntax: Syntax, keys: Sequence[str], entry: Mapping[str, Any]) -> bytes:
+def with_entry(data: bytes, syntax: ConfigSyntax, keys: Sequence[str], entry: Mapping[str, Any]) -> bytes:
     """Settings that `entry` does not name stay as they are."""
     mark, before = _decode(data)
     newline = "\r\n" if 2 * before.count("\r\n") > before.count("\n") else "\n"
@@ -39,7 +39,7 @@ def with_entry(data: bytes, syntax: Syntax, keys: Sequence[str], entry: Mapping[
     return mark + text.encode()
 
 
-def without_setting(data: bytes, syntax: Syntax, keys: Sequence[str]) -> bytes:
+def without_setting(data: bytes, syntax: ConfigSyntax, keys: Sequence[str]) -> bytes:
     mark, before = _decode(data)
     text = syntax.remove(before, keys)
     after = syntax.load(text)
@@ -260,5 +260,5 @@ def _inline(value: object) -> object:
     return table
 
 
-JSON = Syntax(load_jsonc, put_json, remove_json)
-TOML = Syntax(load_toml, put_toml, remove_toml)
+JSON = ConfigSyntax(load_jsonc, put_json, remove_json)
+TOML = ConfigSyntax(load_toml, put_toml, remove_toml)

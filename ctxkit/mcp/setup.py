@@ -14,7 +14,7 @@ from typing import Any, Literal
 import msgspec
 import platformdirs
 
-from ctxkit.mcp.config_edits import JSON, TOML, Syntax, entry_in, with_entry, without_setting
+from ctxkit.mcp.config_edits import JSON, TOML, ConfigSyntax, entry_in, with_entry, without_setting
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.folders import data_folder
 from ctxkit_indexers.source import GitFailure, checkout_around, real_folder
@@ -108,7 +108,7 @@ NEXT_STEPS = {
 class Place:
     file: Path
     keys: tuple[str, ...]
-    syntax: Syntax
+    syntax: ConfigSyntax
 
 
 def place_for(agent: str, reach: Reach, root: Path) -> Place:
@@ -218,7 +218,7 @@ def _digest(data: bytes) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class SetupChange:
     place: Place
     is_in_repository: bool
     before: bytes | None
@@ -246,7 +246,7 @@ class Change:
         return self.is_in_repository and would_be_committed(self.place.file)
 
 
-def plan(agent: str, reach: Reach, folder: str | None, *, undo: bool) -> Change:
+def plan(agent: str, reach: Reach, folder: str | None, *, undo: bool) -> SetupChange:
     root = Path(os.path.realpath(os.path.expanduser("." if folder is None else folder)))
     if folder == "" or not (undo or root.is_dir()):
         raise UsageError(f'"{folder}" is not a folder. Name a repository\'s folder.')
@@ -266,11 +266,11 @@ def plan(agent: str, reach: Reach, folder: str | None, *, undo: bool) -> Change:
         else:
             without = without_setting(data, place.syntax, place.keys)
         if undo:
-            return Change(place, is_in_repository, before, without, without)
+            return SetupChange(place, is_in_repository, before, without, without)
         if reach == "shared":
             for name in carried_in(found or {}):
                 data = without_setting(data, place.syntax, (*place.keys, "env", name))
         after = with_entry(data, place.syntax, place.keys, entry_for(agent, reach, served, found or {}))
     except (ValueError, RecursionError) as error:
         raise CtxkitError(f"{place.file} was left alone: {error}. Correct it, and run this again.") from error
-    return Change(place, is_in_repository, before, after, without)
+    return SetupChange(place, is_in_repository, before, after, without)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ctxkit.navigate.code import Code, Plan, Step, in_turns, summary_then
-from ctxkit.retrieve.references import Definition, references_of
+from ctxkit.retrieve.references import DefinitionSite, references_of
 from ctxkit_indexers.arrays import Bools, Ints
 from ctxkit_indexers.chunking import Kind
 from ctxkit_indexers.errors import UsageError
@@ -78,7 +78,7 @@ def uses_of(code: Code, name: str, homes: Sequence[int], *, is_member: bool = Fa
     return sorted(uses, key=order)
 
 
-def resolved_uses(code: Code, definitions: Sequence[Definition]) -> list[Use]:
+def resolved_uses(code: Code, definitions: Sequence[DefinitionSite]) -> list[Use]:
     """Certain uses before possible ones, and within each source before tests."""
     snapshot, references = code.snapshot, references_of(code.engine.index, code.snapshot)
     near = np.zeros(len(snapshot.files), bool)
@@ -197,7 +197,7 @@ def _implementation(code: Code, unit: int) -> Step:
     return Step("implementations", code.snapshot.path_of(unit), [replace(own, label="implementation"), *around])
 
 
-def _by_name(code: Code, name: str, resolved: Sequence[Definition], unresolved: Sequence[int]) -> list[Use]:
+def _by_name(code: Code, name: str, resolved: Sequence[DefinitionSite], unresolved: Sequence[int]) -> list[Use]:
     """The uses that the resolver cannot judge, because it cannot read their files or the definition's."""
     table, references = code.snapshot.units, references_of(code.engine.index, code.snapshot)
     files, units = references.files, [*unresolved, *(one.unit for one in resolved)]

@@ -19,7 +19,7 @@ _MOST_NAMES = 200
 
 
 @dataclass(frozen=True, slots=True)
-class Definition:
+class DefinitionSite:
     file: int
     line: int
     """That of its name."""
@@ -38,7 +38,7 @@ class Reference:
     is_call: bool
 
 
-class References:
+class ReferenceGraph:
     """The questions that can be asked of one snapshot. Answers are worked out when first asked for, and kept."""
 
     def __init__(self, files: ScopedFiles) -> None:
@@ -47,7 +47,7 @@ class References:
         self._uses: dict[frozenset[Symbol], list[Reference]] = {}
         self._extensions: dict[str, bool] = {}
 
-    def defined_in(self, unit: int, name: str = "") -> list[Definition]:
+    def defined_in(self, unit: int, name: str = "") -> list[DefinitionSite]:
         """A unit's definitions of a bare name, which by default is the unit's own. Empty if it cannot be resolved."""
         table = self.snapshot.units
         file, name = int(table.file[unit]), name or table.name(unit).rpartition(".")[2]
@@ -57,7 +57,7 @@ class References:
         kept = (number for number in found if self._depth(file, scopes.bindings[number].scope) == outermost)
         return [self._definition(Symbol(file, number)) for number in kept]
 
-    def at(self, file: int, line: int, name: str) -> list[Definition]:
+    def at(self, file: int, line: int, name: str) -> list[DefinitionSite]:
         """What a name on a line declares, or else certainly refers to."""
         scopes = self.files[file]
         declared = [Symbol(file, one) for one in scopes.declarations.get(name, ()) if scopes.bindings[one].line == line]
@@ -66,12 +66,12 @@ class References:
         found = found or [one for number in used for one in _symbols(self._resolver.targets(file, number))]
         return [self._definition(one) for one in dict.fromkeys(found or declared)]
 
-    def used_by(self, file: int, start: int, end: int) -> list[tuple[Reference, Definition]]:
+    def used_by(self, file: int, start: int, end: int) -> list[tuple[Reference, DefinitionSite]]:
         """What the lines certainly use, in their order, leaving out local variables.
 
         A call of a class uses its constructor too.
         """
-        scopes, found = self.files[file], dict[tuple[Reference, Definition], None]()
+        scopes, found = self.files[file], dict[tuple[Reference, DefinitionSite], None]()
         numbers = [
             one for named in scopes.uses.values() for one in named if start <= scopes.expressions[one].line <= end
         ]
@@ -82,7 +82,7 @@ class References:
                     found[self._reference(file, use, True), self._definition(symbol)] = None
         return list(found)
 
-    def uses(self, definitions: Iterable[Definition]) -> list[Reference]:
+    def uses(self, definitions: Iterable[DefinitionSite]) -> list[Reference]:
         """The lines that use any of the definitions, under any name, in order of file and line."""
         wanted = frozenset(definition.symbol for definition in definitions)
         if wanted not in self._uses:
@@ -92,7 +92,7 @@ class References:
             self._uses[wanted] = [lines[key] for key in sorted(lines)]
         return self._uses[wanted]
 
-    def implementations(self, definition: Definition) -> list[Definition]:
+    def implementations(self, definition: DefinitionSite) -> list[DefinitionSite]:
         """The types that extend or implement a type, or the members that override or implement a member."""
         resolver, symbol = self._resolver, definition.symbol
         if resolver.binding(symbol).kind in TYPES:
@@ -101,7 +101,7 @@ class References:
         namesakes = self._namesakes(symbol) if owners and not self._is_constructor(symbol) else []
         return [self._definition(one) for one in namesakes if self._is_below(resolver.owners(one), owners)]
 
-    def overridden(self, definition: Definition) -> list[Definition]:
+    def overridden(self, definition: DefinitionSite) -> list[DefinitionSite]:
         """The members that a member overrides or implements."""
         resolver, symbol = self._resolver, definition.symbol
         owners = resolver.owners(symbol)
@@ -274,22 +274,22 @@ class References:
         units = self.snapshot.units_between(file, line, line)
         return units[0] if units else self.snapshot.files.units_of(file)[0]
 
-    def _definition(self, symbol: Symbol) -> Definition:
+    def _definition(self, symbol: Symbol) -> DefinitionSite:
         binding = self._resolver.binding(symbol)
-        return Definition(symbol.file, binding.line, binding.name, self._unit_at(symbol.file, binding.line), symbol)
+        return DefinitionSite(symbol.file, binding.line, binding.name, self._unit_at(symbol.file, binding.line), symbol)
 
     def _reference(self, file: int, use: Expression, is_certain: bool) -> Reference:
         return Reference(file, use.line, self._unit_at(file, use.line), is_certain, use.is_called)
 
 
-_latest: WeakKeyDictionary[Index, References] = WeakKeyDictionary()
+_latest: WeakKeyDictionary[Index, ReferenceGraph] = WeakKeyDictionary()
 
 
-def references_of(index: Index, snapshot: Snapshot) -> References:
+def references_of(index: Index, snapshot: Snapshot) -> ReferenceGraph:
     """The snapshot's resolved graph, which keeps its answers until a file changes. Use it under the engine's lock."""
     last = _latest.get(index)
     if last is None or last.snapshot is not snapshot or last.files.changed:
-        last = _latest[index] = References(ScopedFiles(proxy(index), snapshot, last.files if last else None))
+        last = _latest[index] = ReferenceGraph(ScopedFiles(proxy(index), snapshot, last.files if last else None))
     return last
 
 

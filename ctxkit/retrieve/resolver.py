@@ -27,14 +27,14 @@ class Symbol(NamedTuple):
         return Symbol(self.file, self.number)
 
 
-class Module(NamedTuple):
+class ModuleValue(NamedTuple):
     asker: int
     path: str
     file: int
     """-1 for a library, or for a folder that only holds modules."""
 
 
-class Package(NamedTuple):
+class PackageValue(NamedTuple):
     """The files that share their top-level names. `member` is one of them, and tells the language."""
 
     name: str
@@ -48,7 +48,7 @@ class Outside(NamedTuple):
     arguments: "tuple[Values, ...]" = ()
 
 
-Value: TypeAlias = Symbol | Module | Package | Outside
+Value: TypeAlias = Symbol | ModuleValue | PackageValue | Outside
 Values: TypeAlias = tuple[Value, ...]
 
 UNKNOWN, LIBRARY, UNBOUND = Outside("unknown"), Outside("library"), Outside("unbound")
@@ -191,8 +191,8 @@ class Resolver:
                 doubt = doubt or taken
             is_in_closure, at = is_in_closure or opener == Declares.FUNCTION, scope.parent
         if rules.bare_modules and (module := self._modules.file_of(name, file)) >= 0:
-            return (Module(file, name, module),)
-        if rules.top_level == "namespace" and (found := self.member(Package("", file), name, use.is_called)):
+            return (ModuleValue(file, name, module),)
+        if rules.top_level == "namespace" and (found := self.member(PackageValue("", file), name, use.is_called)):
             return found if found != (LIBRARY,) or rules.closed else (UNBOUND,)
         return doubt or (LIBRARY if rules.closed else UNBOUND,)
 
@@ -239,7 +239,7 @@ class Resolver:
             return ()
         package = self._package_of(file)
         while True:
-            found = self._remembered(self._in_package, Package(package, file), name, is_called)
+            found = self._remembered(self._in_package, PackageValue(package, file), name, is_called)
             if found or rules.top_level != "namespace" or rules.closed or not package:
                 return found
             package = package.rpartition(".")[0]
@@ -252,7 +252,7 @@ class Resolver:
                 return self._modules.namespace_of(file)
         return ""
 
-    def _in_package(self, package: Package, name: str, is_called: bool) -> Values:
+    def _in_package(self, package: PackageValue, name: str, is_called: bool) -> Values:
         modules, top_level = self._modules, self.files[package.member].rules.top_level
         name_of = modules.package_of if top_level == "folder" else modules.namespace_of
         homes = dict.fromkeys(file for file, owners in self.definers(name) if not owners)
@@ -283,14 +283,14 @@ class Resolver:
             return (UNKNOWN if holder == UNKNOWN else LIBRARY,)
         return self._remembered(self._member, holder, name, is_called)
 
-    def _member(self, holder: Symbol | Module | Package, name: str, is_called: bool) -> Values:
-        if isinstance(holder, Module):
+    def _member(self, holder: Symbol | ModuleValue | PackageValue, name: str, is_called: bool) -> Values:
+        if isinstance(holder, ModuleValue):
             return self._in_module(holder, name, is_called)
-        if isinstance(holder, Package):
+        if isinstance(holder, PackageValue):
             if found := self._remembered(self._in_package, holder, name, is_called):
                 return found
             inner = f"{holder.name}.{name}".lstrip(".")
-            return (Package(inner, holder.member) if inner in self._modules.namespaces else LIBRARY,)
+            return (PackageValue(inner, holder.member) if inner in self._modules.namespaces else LIBRARY,)
         outside: Values = ()
         for ancestor in self.ancestors(holder):
             if not isinstance(ancestor, Symbol):
@@ -299,7 +299,7 @@ class Resolver:
                 return found
         return outside
 
-    def _in_module(self, module: Module, name: str, is_called: bool) -> Values:
+    def _in_module(self, module: ModuleValue, name: str, is_called: bool) -> Values:
         if module.file >= 0:
             found: Values = tuple(
                 Symbol(module.file, one) for one in self.files[module.file].scopes[0].names.get(name, ())
@@ -311,7 +311,7 @@ class Resolver:
         if separator := self.files[module.asker].rules.separator:
             path = module.path + ("" if module.path.endswith(separator) else separator) + name
             if (file := self._modules.file_of(path, module.asker)) not in (-1, module.file) or module.file < 0:
-                return (Module(module.asker, path, file),)
+                return (ModuleValue(module.asker, path, file),)
         if module.file < 0:
             return (LIBRARY,)
         if found := self._remembered(self._through_wildcards, module.file, 0, name, is_called):
@@ -481,15 +481,15 @@ class Resolver:
     def _module(self, asker: int, path: str) -> Value:
         rules, file = self.files[asker].rules, self._modules.file_of(path, asker)
         if rules.top_level == "namespace":
-            return Package(path.replace("\\", ".").strip("."), asker)
+            return PackageValue(path.replace("\\", ".").strip("."), asker)
         if rules.top_level == "folder":
-            return Package(self._modules.package_of(file), file) if file >= 0 else LIBRARY
+            return PackageValue(self._modules.package_of(file), file) if file >= 0 else LIBRARY
         files = self._snapshot.files
         is_beside = any(
             files.folder[one] == files.folder[asker] and one != asker for one in files.by_stem.get(path, ())
         )
         is_lost = file < 0 and (is_beside if rules.separator else path.startswith(_OWN_PATHS))
-        return UNKNOWN if is_lost else Module(asker, path, file)
+        return UNKNOWN if is_lost else ModuleValue(asker, path, file)
 
     def _is_typed_variable(self, symbol: Symbol) -> bool:
         return (binding := self.binding(symbol)).kind in _VARIABLES and binding.type >= 0
@@ -555,7 +555,7 @@ class Resolver:
 
 
 def _is_own_module(value: Value) -> bool:
-    return isinstance(value, Package) or (isinstance(value, Module) and value.file >= 0)
+    return isinstance(value, PackageValue) or (isinstance(value, ModuleValue) and value.file >= 0)
 
 
 def _outside(value: Value) -> Outside:

@@ -72,7 +72,7 @@ class Need(Struct, frozen=True, omit_defaults=True):
     symbol: str = ""
 
 
-class Report(Struct, frozen=True, tag="needed"):
+class NeedsReport(Struct, frozen=True, tag="needed"):
     """What one pack should have shown. It replaces any earlier report on that pack."""
 
     trace: str
@@ -90,7 +90,7 @@ _LOCK_TIMEOUT_S = 5
 class Contents:
     traces: tuple[Trace, ...]
     """Oldest first."""
-    reports: Mapping[str, Report]
+    reports: Mapping[str, NeedsReport]
     warnings: tuple[str, ...]
 
     def find(self, name: str | None) -> Trace:
@@ -109,7 +109,7 @@ class Log:
         self.folder = _home() / f"{name}-{hashlib.sha256(os.fsencode(root)).hexdigest()[:12]}"
         self._file, self._copies = self.folder / "log.jsonl", self.folder / "copies"
 
-    def append(self, record: Trace | Report, copies: Mapping[str, str] | None = None) -> None:
+    def append(self, record: Trace | NeedsReport, copies: Mapping[str, str] | None = None) -> None:
         """`copies` holds texts by name. They are written first, so that no record names a missing one."""
         with _locked():
             for folder in (self.folder, self._copies):
@@ -132,7 +132,7 @@ class Log:
         warning = f"{self._file}: passed over lines that are damaged or from a newer ctxkit: {unread}."
         return Contents(
             tuple(_screened(record) for record in records if isinstance(record, Trace)),
-            {record.trace: record for record in records if isinstance(record, Report)},
+            {record.trace: record for record in records if isinstance(record, NeedsReport)},
             (warning,) if unread else (),
         )
 
@@ -199,9 +199,9 @@ def _locked() -> Iterator[None]:
         yield
 
 
-def _decoded(line: bytes) -> Trace | Report | None:
+def _decoded(line: bytes) -> Trace | NeedsReport | None:
     try:
-        record: Trace | Report = msgspec.convert(json.loads(line), Trace | Report)
+        record: Trace | NeedsReport = msgspec.convert(json.loads(line), Trace | NeedsReport)
     except (ValueError, RecursionError, msgspec.ValidationError):
         return None
     return record if record.version == VERSION else None

@@ -14,7 +14,7 @@ from ctxkit.engine import PackResult
 from ctxkit.pack.sources import Sources
 from ctxkit.records import Pack, Span
 from ctxkit.retrieve.scope import relative_path
-from ctxkit.traces.log import SECRET_MARK, Lines, Log, Need, Report, Trace, Tree, without_secrets
+from ctxkit.traces.log import SECRET_MARK, Lines, Log, Need, NeedsReport, Trace, Tree, without_secrets
 from ctxkit_indexers.chunking import digest_of
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.notices import gather, messages, warn
@@ -139,7 +139,7 @@ class Tracer:
         try:
             trace = self._log.read().find(_as_logged(name) if name else self.last)
             needs = tuple(dict.fromkeys(self._need(place, trace) for place in places))
-            self._log.append(Report(trace.id, "agent", needs))
+            self._log.append(NeedsReport(trace.id, "agent", needs))
         except OSError as error:
             raise CtxkitError(f"the report was not saved: {self._cannot_write(error)}") from None
         return trace

@@ -16,7 +16,7 @@ from ctxkit.memory.scopes import remote_name
 from ctxkit.retrieve.query import analyse
 from ctxkit.window.guidance_checks import Survey, problems_of
 from ctxkit.window.guidance_files import Shelf
-from ctxkit_evals.tasks.diffs import Change, changes_in
+from ctxkit_evals.tasks.diffs import LineChange, changes_in
 from ctxkit_evals.tasks.files import rows_of
 from ctxkit_evals.tasks.mining import is_cosmetic, query_of
 from ctxkit_indexers.chunking.split import module_of, outline
@@ -169,7 +169,7 @@ def test_a_commit_message_of_one_endless_line(piece):
 
 
 def test_a_changed_line_that_keeps_saying_version():
-    assert not is_cosmetic(Change("a.py", {1: run_of("version")}, ("a",), ()))
+    assert not is_cosmetic(LineChange("a.py", {1: run_of("version")}, ("a",), ()))
 
 
 def test_a_remote_of_countless_logins():

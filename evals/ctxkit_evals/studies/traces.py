@@ -10,13 +10,13 @@ from msgspec import structs
 
 from ctxkit.cli.commands import table
 from ctxkit.cli.traces import shortened
-from ctxkit.traces.log import SECRET_MARK, Contents, Log, Need, Report, Trace, Tree, without_secrets
+from ctxkit.traces.log import SECRET_MARK, Contents, Log, Need, NeedsReport, Trace, Tree, without_secrets
 from ctxkit.traces.tracer import MOST_COPIES, is_blob
 from ctxkit_evals.records import Fact, Region, Task
 from ctxkit_evals.reports.comparison import CONFIDENCE, bootstrap_interval
 from ctxkit_evals.tasks.commits import Objects, is_plain_path, local_repository
 from ctxkit_evals.tasks.corpus_names import CorpusName, last_name
-from ctxkit_evals.tasks.diffs import Change, changes_in
+from ctxkit_evals.tasks.diffs import LineChange, changes_in
 from ctxkit_evals.tasks.locating import locate_in_text
 from ctxkit_evals.tasks.mining import is_code, is_cosmetic
 from ctxkit_indexers.errors import CtxkitError, UsageError
@@ -85,7 +85,7 @@ class Verdict:
     missed: tuple[Fact, ...]
 
 
-def judge(past: PastFiles, trace: Trace, report: Report) -> Verdict:
+def judge(past: PastFiles, trace: Trace, report: NeedsReport) -> Verdict:
     """Raises `CannotJudge` unless every fact can be found in the files as they stood."""
     files = {path: _file(past, trace, path) for path in dict.fromkeys(need.path for need in report.needs)}
     facts = tuple(_fact(need, files[need.path]) for need in report.needs)
@@ -254,7 +254,7 @@ class _Range:
     """Empty for the working tree."""
 
 
-def report_diff(past: PastFiles, revisions: str, name: str | None) -> tuple[Trace, Report]:
+def report_diff(past: PastFiles, revisions: str, name: str | None) -> tuple[Trace, NeedsReport]:
     """Log the lines that `revisions` changed as what a pack needed: the named one, or the last that led to them."""
     found = past.log.read()
     trace = found.find(name)
@@ -270,7 +270,7 @@ def report_diff(past: PastFiles, revisions: str, name: str | None) -> tuple[Trac
             f"the diff changes no source code that pack {trace.id} could have shown. "
             "Name an earlier pack with --trace, or commits with --diff BASE..TIP."
         )
-    report = Report(trace.id, "diff", needs)
+    report = NeedsReport(trace.id, "diff", needs)
     past.log.append(report)
     return trace, report
 
@@ -318,6 +318,6 @@ def _changed_to(past: PastFiles, tree: Tree, path: str, span: _Range) -> list[st
     return None if isinstance(data, Skip) or (before and is_blob(data, before)) else lines_in(path, data)
 
 
-def _changes(path: str, old: list[str], new: list[str]) -> list[Change]:
+def _changes(path: str, old: list[str], new: list[str]) -> list[LineChange]:
     diff = difflib.unified_diff(old, new, "a/file", "b/file", n=_CONTEXT_LINES, lineterm="")
-    return [Change(path, change.removed, change.added, change.neighbours) for change in changes_in(diff)]
+    return [LineChange(path, change.removed, change.added, change.neighbours) for change in changes_in(diff)]

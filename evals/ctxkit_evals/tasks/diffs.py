@@ -10,7 +10,7 @@ from ctxkit_evals.records import Fact
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class LineChange:
     """One run of removed and added lines in a file that existed before. Blank lines are not recorded."""
 
     path: str
@@ -24,7 +24,7 @@ class Change:
         return Fact(self.path, tuple(self.removed)) if self.removed else Fact(self.path, self.neighbours, "any")
 
 
-def changes_in(diff: Iterable[str]) -> Iterator[Change]:
+def changes_in(diff: Iterable[str]) -> Iterator[LineChange]:
     """`diff` is lines without their endings."""
     for patch in parse_patches(diff):
         if path := patch.old_path.decode(errors="surrogateescape").removeprefix("a/"):
@@ -40,13 +40,13 @@ def _rows(hunk: Hunk) -> Iterator[tuple[str, int, str]]:
         number += line[0] != "+"
 
 
-def _changes(path: str, rows: list[tuple[str, int, str]]) -> Iterator[Change]:
+def _changes(path: str, rows: list[tuple[str, int, str]]) -> Iterator[LineChange]:
     old = [number for sign, number, text in rows if sign != "+" and text]
     for changed, group in itertools.groupby(rows, lambda row: bool(row[0])):
         run = [row for row in group if row[2]]
         if changed and run:
             after = bisect.bisect_left(old, run[0][1])
-            change = Change(
+            change = LineChange(
                 path,
                 removed={number: text for sign, number, text in run if sign == "-"},
                 added=tuple(text for sign, _, text in run if sign == "+"),

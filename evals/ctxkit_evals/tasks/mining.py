@@ -13,7 +13,7 @@ from ctxkit.config.toml_file import convert, read_toml
 from ctxkit_evals.records import Task
 from ctxkit_evals.tasks.commits import Objects, deepen, open_repository
 from ctxkit_evals.tasks.corpus_names import CorpusName, is_url, last_name
-from ctxkit_evals.tasks.diffs import Change, changes_in
+from ctxkit_evals.tasks.diffs import LineChange, changes_in
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.languages.language import Language
 from ctxkit_indexers.languages.registry import language_of
@@ -128,12 +128,12 @@ def _task_of(commit: _Commit, source: str, roles: set[Role]) -> Task | None:
     )
 
 
-def _counts(change: Change, roles: set[Role]) -> bool:
+def _counts(change: LineChange, roles: set[Role]) -> bool:
     role = role_of(change.path)
     return role in roles and (role is not Role.SOURCE or is_code(change.path)) and not is_cosmetic(change)
 
 
-def _gives_away(query: str, change: Change) -> bool:
+def _gives_away(query: str, change: LineChange) -> bool:
     """Whether the query names the changed file, or quotes a changed line."""
     name = change.path.rpartition("/")[2]
     if re.search(rf"(?<![\w.-]){re.escape(name if '.' in name else change.path)}(?!\w)", query):
@@ -244,7 +244,7 @@ def is_code(path: str) -> bool:
     return not _NOT_CODE.fullmatch(path)
 
 
-def is_cosmetic(change: Change) -> bool:
+def is_cosmetic(change: LineChange) -> bool:
     """Whether only comments, spacing, quote marks, trailing commas or a version number differ."""
     language = language_of(change.path.rpartition("/")[2])
     old, new = _essence(change.removed.values(), language), _essence(change.added, language)

@@ -86,9 +86,9 @@ def test_a_torn_or_newer_line_loses_no_other(log):
 
 def test_many_processes_append_to_one_log(log):
     program = (
-        "import sys, pathlib; from ctxkit.traces.log import Log; from ctxkit.traces.log import Need, Report\n"
+        "import sys, pathlib; from ctxkit.traces.log import Log; from ctxkit.traces.log import Need, NeedsReport\n"
         "for n in range(20):\n"
-        "    Log(pathlib.Path.cwd()).append(Report(f'{sys.argv[1]}-{n}', 'agent', (Need('x' * 50_000),)))"
+        "    Log(pathlib.Path.cwd()).append(NeedsReport(f'{sys.argv[1]}-{n}', 'agent', (Need('x' * 50_000),)))"
     )
     processes = [subprocess.Popen([sys.executable, "-c", program, name]) for name in "abc"]
     assert [process.wait() for process in processes] == [0, 0, 0]

@@ -52,7 +52,7 @@ class Documents:
         return self.rows[at], self.fields[at], self.counts[at], np.repeat(np.arange(len(chosen)), sizes)
 
 
-class Project:
+class TrainingSet:
     def __init__(self, vocabulary: Vocabulary, mined: Mined) -> None:
         self.pairs, self.size = mined.pairs, len(mined.names)
         self.files = np.unique(mined.paths, return_inverse=True)[1]
@@ -77,7 +77,7 @@ class Model:
         self._squares = torch.zeros(len(self.vectors), 2)
         self._chance = np.random.default_rng(0)
 
-    def step(self, project: Project, units: Documents, asked: list[int], recipe: Recipe, pace: float) -> float:
+    def step(self, project: TrainingSet, units: Documents, asked: list[int], recipe: Recipe, pace: float) -> float:
         right = [project.pairs[number].units for number in asked]
         answers = np.array([unit for answer in right for unit in answer[:2]])
         neighbours = self._chance.choice(answers, recipe.neighbours) + self._chance.integers(-6, 7, recipe.neighbours)
@@ -141,7 +141,7 @@ def _summed(
     return normalize(embedding_bag(torch.tensor(rows), vectors, starts, mode="sum", per_sample_weights=weights))
 
 
-def train(model: Model, projects: Sequence[Project], recipe: Recipe) -> Iterator[float]:
+def train(model: Model, projects: Sequence[TrainingSet], recipe: Recipe) -> Iterator[float]:
     """Yields each epoch's mean loss."""
     chance = random.Random(0)
     for epoch in range(recipe.epochs):

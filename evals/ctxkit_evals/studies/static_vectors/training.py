@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ctxkit.config.toml_file import convert, read_toml
 from ctxkit_evals.studies.static_vectors import distilling
-from ctxkit_evals.studies.static_vectors.contrastive import Model, Project, Recipe, train
+from ctxkit_evals.studies.static_vectors.contrastive import Model, Recipe, TrainingSet, train
 from ctxkit_evals.studies.static_vectors.pairs import COMMITS_LISTED, Mined, mine
 from ctxkit_evals.tasks.commits import deepen, open_repository
 from ctxkit_evals.tasks.corpus_names import CorpusName, is_url
@@ -33,14 +33,14 @@ class _Project(Struct, forbid_unknown_fields=True):
     held_out: bool = False
 
 
-class _Manifest(Struct, forbid_unknown_fields=True):
+class _TrainingManifest(Struct, forbid_unknown_fields=True):
     version: Literal[1]
     project: list[_Project]
 
 
 def train_from_manifest(manifest: Path, out: Path, progress: Progress) -> str:
     """Write the table, and return a line on each held-out project."""
-    listed = convert(read_toml(manifest), _Manifest, str(manifest)).project
+    listed = convert(read_toml(manifest), _TrainingManifest, str(manifest)).project
     mined = []
     for project in listed:
         source = CorpusName("git", project.url).anchored(manifest.parent).source
@@ -74,7 +74,7 @@ def train_table(projects: Sequence[Mined], progress: Progress) -> NDArray[Any]:
     distilled = distilling.distil(keys, inputs, texts, taught, WIDTH)
     model, recipe = Model(distilling.spread_out(distilled, inputs, frequencies), frequencies), Recipe()
     vocabulary = Vocabulary(keys)
-    for epoch, _ in enumerate(train(model, [Project(vocabulary, mined) for mined in projects], recipe), 1):
+    for epoch, _ in enumerate(train(model, [TrainingSet(vocabulary, mined) for mined in projects], recipe), 1):
         progress("training", epoch, recipe.epochs)
     return model.table(keys)
 
