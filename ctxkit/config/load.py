@@ -242,6 +242,8 @@ def refusal(keys: tuple[str, ...], value: Any, users_value: Any, root: Path) -> 
             return "name a path outside itself" if value and not is_inside(Path(value), root) else ""
         case ("index", "max_file_bytes" | "max_files"):
             return f"raise your limit of {users_value:,}" if value > users_value else ""
+        case ("index", "unignore") if not value:
+            return ""
         case ("index", "follow_links"):
             return "have links followed" if value else ""
         case ("embeddings", "backend"):
