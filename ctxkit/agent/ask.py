@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import ctxkit
 from ctxkit.agent.chat import Chat
+from ctxkit.pack.frame import read_opening
 from ctxkit_indexers.errors import CtxkitError
 
 if TYPE_CHECKING:
@@ -84,7 +85,6 @@ _LINES = r":L?(\d{1,9})(?:[-–]L?(\d{1,9}))?"
 # A path that was not sent needs an extension or a folder, or a time of day would be a citation.
 _OTHER_PATH = r"[\w./@+-]*(?:\.[^\W\d]\w*|/[\w-]+)"
 _URL = re.compile(r"\w://\S+")
-_OPENING = re.compile(r'<(file(?:-\d+)?) path="(.*)" lines="\d+">|## (`++) ?(.*?) ?(?<!`)\3 \(\d+ lines\)')
 _MARKER = re.compile(r"(@\d*@) (\d{1,9})(?:-(\d{1,9}))?(?: .*)?")
 _WHOLE_FILE = 10**7
 
@@ -127,10 +127,10 @@ def _lines(text: str) -> Iterator[_Line]:
     """Read ctxkit's frames, in either format. A frame's content never holds its own marker or closing line."""
     rows = iter(text.split("\n"))
     for row in rows:
-        if not (opening := _OPENING.fullmatch(row)):
+        if not (opening := read_opening(row)):
             continue
-        path = opening[2] or opening[4]
-        closing = f"</{opening[1]}>" if opening[1] else re.sub("[^`].*", "", next(rows, ""))
+        path, tag = opening
+        closing = f"</{tag}>" if tag else re.sub("[^`].*", "", next(rows, ""))
         marker, numbers = None, iter(range(0))
         for inner in rows:
             if inner == closing:

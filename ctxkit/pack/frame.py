@@ -10,6 +10,7 @@ from ctxkit.config.settings import Format
 
 WITHHELD = "secret withheld"
 """The note on lines that are left out because they hold a secret."""
+_OPENING = re.compile(r'<(file(?:-\d+)?) path="(.*)" lines="\d+">|## (`++) ?(.*?) ?(?<!`)\3 \(\d+ lines\)')
 _PLAIN_PATH = re.compile(r"[\w./+-]+")
 
 
@@ -65,6 +66,12 @@ def file_frame(excerpt: Excerpt, format: Format, tag: str = "file", fence: str =
     quote = "`" * max([1, *(len(run) + 1 for run in re.findall(r"`+", excerpt.path))])
     path = f" {excerpt.path} " if "`" in excerpt.path else excerpt.path
     return f"\n## {quote}{path}{quote} ({excerpt.line_count} lines)\n{fence}{excerpt.language}\n", f"{fence}\n"
+
+
+def read_opening(line: str) -> tuple[str, str] | None:
+    """The path and the tag, if `file_frame` opens a file with this line. In Markdown, the tag is empty."""
+    found = _OPENING.fullmatch(line)
+    return (found[2] or found[4], found[1] or "") if found else None
 
 
 def quoted(path: str) -> str:

@@ -15,6 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from ctxkit.cli.commands import table
+from ctxkit.pack.frame import WITHHELD, read_opening
 from ctxkit_evals.experiments.judged_files import CorpusFiles
 from ctxkit_evals.experiments.results import Results
 from ctxkit_evals.records import Region, Row
@@ -26,7 +27,6 @@ from ctxkit_indexers.system import replacing
 # A run's rows as ragas's samples.
 
 _LEGEND = re.compile(r"Repository excerpts\. (@\d*@) ")
-_FILE = re.compile(r'<file(?:-\d+)? path="(.*)" lines="\d+">|## (`++) ?(.*?) ?(?<!`)\2 \(\d+ lines\)')
 
 
 class Sample(Struct, frozen=True):
@@ -88,9 +88,9 @@ def _passages(pack: str) -> Iterator[tuple[Region, Sequence[str]]]:
     lines, path, at = pack.split("\n"), "", 0
     while at < len(lines):
         line, at = lines[at], at + 1
-        if file := _FILE.fullmatch(line):
-            path = file[1] or file[3]
-        elif (span := marker.fullmatch(line)) and span[3] != "secret withheld":
+        if opening := read_opening(line):
+            path = opening[0]
+        elif (span := marker.fullmatch(line)) and span[3] != WITHHELD:
             start, end = int(span[1]), int(span[2] or span[1])
             yield Region(path, start, end), lines[at : at + end - start + 1]
             at += end - start + 1
