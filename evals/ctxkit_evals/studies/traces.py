@@ -1,6 +1,5 @@
 """The had-the-right-fact rate of one repository's real use."""
 
-import difflib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +15,7 @@ from ctxkit_evals.records import Fact, Region, Task
 from ctxkit_evals.reports.comparison import CONFIDENCE, bootstrap_interval
 from ctxkit_evals.tasks.commits import Objects, is_plain_path, local_repository
 from ctxkit_evals.tasks.corpus_names import CorpusName, last_name
-from ctxkit_evals.tasks.diffs import LineChange, changes_in
+from ctxkit_evals.tasks.diffs import changes_between, kept_lines
 from ctxkit_evals.tasks.locating import locate_in_text
 from ctxkit_evals.tasks.mining import is_code, is_cosmetic
 from ctxkit_indexers.errors import CtxkitError, UsageError
@@ -157,8 +156,7 @@ def _as_committed(past: PastFiles, trace: Trace, fact: Fact) -> Fact:
         except CannotJudge:
             raise uncommitted from None
         return moved
-    blocks = difflib.SequenceMatcher(None, _file(past, trace, fact.path), committed).get_matching_blocks()
-    numbers = {then + step: there + step for then, there, size in blocks for step in range(1, size + 1)}
+    numbers = kept_lines(_file(past, trace, fact.path), committed)
     lines = tuple(numbers[line] for line in fact.lines if line in numbers)
     if len(lines) < (1 if fact.need == "any" else len(fact.lines)):
         raise uncommitted
@@ -244,8 +242,6 @@ def _place(fact: Fact) -> str:
 
 # Take what a pack should have shown from a later diff.
 
-_CONTEXT_LINES = 5
-
 
 @dataclass(frozen=True, slots=True)
 class _Range:
@@ -302,8 +298,8 @@ def _needs(past: PastFiles, tree: Tree, span: _Range) -> Iterator[Need]:
         if (after := _changed_to(past, tree, path, span)) is None or (then := past.at_pack(tree, path)) is None:
             continue
         # What already set the base apart from the pack's files is not this diff's doing.
-        earlier = _changes(path, then, past.at_commit(span.base, tree.prefix + path) or then)
-        for change in _changes(path, then, after):
+        earlier = changes_between(path, then, past.at_commit(span.base, tree.prefix + path) or then)
+        for change in changes_between(path, then, after):
             if change not in earlier and not is_cosmetic(change):
                 yield Need(path, lines=change.fact.lines, need=change.fact.need)
 
@@ -316,8 +312,3 @@ def _changed_to(past: PastFiles, tree: Tree, path: str, span: _Range) -> list[st
         return None if past.blobs(span.tip).get(in_git) == before else past.at_commit(span.tip, in_git)
     data = read_bytes(past.root, path, SourceRules())
     return None if isinstance(data, Skip) or (before and is_blob(data, before)) else lines_in(path, data)
-
-
-def _changes(path: str, old: list[str], new: list[str]) -> list[LineChange]:
-    diff = difflib.unified_diff(old, new, "a/file", "b/file", n=_CONTEXT_LINES, lineterm="")
-    return [LineChange(path, change.removed, change.added, change.neighbours) for change in changes_in(diff)]

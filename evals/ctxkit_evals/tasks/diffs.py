@@ -1,10 +1,11 @@
-"""Say which old lines a unified diff changes."""
+"""Say which old lines are changed by a unified diff, or by a new version of a file."""
 
 import bisect
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from ctxkit.navigate.line_diffs import differences
 from ctxkit.navigate.patches import Hunk, parse_patches
 from ctxkit_evals.records import Fact
 
@@ -30,6 +31,23 @@ def changes_in(diff: Iterable[str]) -> Iterator[LineChange]:
         if path := patch.old_path.decode(errors="surrogateescape").removeprefix("a/"):
             for hunk in patch.hunks:
                 yield from _changes(path, list(_rows(hunk)))
+
+
+def changes_between(path: str, old: Sequence[str], new: Sequence[str]) -> list[LineChange]:
+    rows, at = list[tuple[str, int, str]](), 0
+    for removed, added in [*differences([(old, new)])[0], (range(len(old), len(old)), range(0))]:
+        rows += [("-" if row in removed else "", row + 1, old[row].strip()) for row in range(at, removed.stop)]
+        rows += [("+", removed.stop + 1, new[row].strip()) for row in added]
+        at = removed.stop
+    return list(_changes(path, rows))
+
+
+def kept_lines(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
+    """The new number of each old line that is still there."""
+    found = differences([(old, new)])[0]
+    removed, added = {row for rows, _ in found for row in rows}, {row for _, rows in found for row in rows}
+    before = (row + 1 for row in range(len(old)) if row not in removed)
+    return dict(zip(before, (row + 1 for row in range(len(new)) if row not in added), strict=True))
 
 
 def _rows(hunk: Hunk) -> Iterator[tuple[str, int, str]]:
