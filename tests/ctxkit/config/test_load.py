@@ -15,7 +15,7 @@ from ctxkit.config.settings import Config, Strategy
 from ctxkit.config.toml_file import MAX_BYTES, convert, read_toml
 from ctxkit_indexers.errors import UsageError
 
-PROJECT = Path(__file__).parents[2]
+PROJECT = Path(__file__).parents[3]
 DEFAULT_FILE = PROJECT / "configs" / "default.toml"
 DEFAULTS = msgspec.json.decode(msgspec.json.encode(Config()))
 TABLES = {name: DEFAULTS[name] for name in ("index", "embeddings", "pack")}
