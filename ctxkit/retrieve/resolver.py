@@ -158,7 +158,9 @@ class Resolver:
 
     def _look_up(self, file: int, use: Expression) -> Values:
         scopes, at, name = self.files[file], use.scope, use.name
-        rules, is_in_closure, doubt = scopes.rules, False, ()
+        rules, is_in_closure = scopes.rules, False
+        found: Values
+        doubt: Values = ()
         while at >= 0:
             scope, opener = scopes.scopes[at], self.opener(file, at)
             numbers = scope.names.get(name, ())
