@@ -150,7 +150,11 @@ def _checked(name: object) -> str:
 
 def plan_symbol(code: Code, name: object, is_wanted: Callable[[str], bool] = lambda path: True) -> Plan:
     """`is_wanted` chooses among the uses and implementations, and among the definitions if it keeps any."""
-    name = _checked(name)
+    with code.engine.locked():  # The resolved graph is not safe across threads.
+        return _plan(code, _checked(name), is_wanted)
+
+
+def _plan(code: Code, name: str, is_wanted: Callable[[str], bool]) -> Plan:
     snapshot, references = code.snapshot, references_of(code.engine.index, code.snapshot)
     bare, found = _definitions(code, name)
     found = [unit for unit in found if is_wanted(snapshot.path_of(unit))] or found
