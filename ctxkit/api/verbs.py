@@ -233,7 +233,7 @@ _ROWS = (
         "remember",
         (
             Parameter("text", required=True),
-            Parameter("kind", choices=("fact", "decision", "procedure", "episode")),
+            Parameter("kind", choices=("fact", "decision", "procedure", "episode", "preference")),
             Parameter("topic"),
             Parameter("source"),
             Parameter("verdict"),

@@ -75,7 +75,7 @@ def _of_anchor(checked: "Checked") -> dict[str, object]:
     return {name: getattr(checked, name) for name in ("state", "path", "symbol", "start_line", "end_line", "saved_as")}
 
 
-_KINDS = click.Choice(["fact", "decision", "procedure", "episode"])
+_KINDS = click.Choice(["fact", "decision", "procedure", "preference", "episode"])
 _SPAN = re.compile(r"(\d{1,5})([hdw])")
 _HOURS = {"h": 1, "d": 24, "w": 7 * 24}
 
@@ -116,6 +116,7 @@ def _command(name: str) -> Callable[[Callable[..., Result]], click.Command]:
         @functools.wraps(work)
         def run(repo: str | None, config: str | None, as_json: bool, **given: Any) -> None:
             scope = {key: given.pop(key) for key in ("project", "tenant", "user", "session", "path")}
+            scope["judge"] = given.pop("judge", None)
             with _opened(repo, config, scope) as memory, gather() as notices:
                 result = work(memory, **given)
                 warnings = tuple(dict.fromkeys([*result.warnings, *memory.warnings, *messages(notices)]))
@@ -148,12 +149,12 @@ def _opened(repo: str | None, config: str | None, scope: dict[str, Any]) -> Iter
 
 
 def _moment(context: click.Context, option: click.Parameter, given: str | None) -> datetime | timedelta | None:
-    if given and option.name == "expires" and (span := _SPAN.fullmatch(given)):
+    if given and option.name != "time" and (span := _SPAN.fullmatch(given)):
         return timedelta(hours=int(span[1]) * _HOURS[span[2]])
     try:
         return None if given is None else datetime.fromisoformat(given)
     except ValueError:
-        spans = ", or a span such as 12h, 30d or 6w" if option.name == "expires" else ""
+        spans = ", or a span such as 12h, 30d or 6w" if option.name != "time" else ""
         raise click.BadParameter(f"give a time such as 2030-01-31 or 2030-01-31T09:00{spans}.") from None
 
 
@@ -166,6 +167,9 @@ def _moment(context: click.Context, option: click.Parameter, given: str | None) 
 @click.option("--about", metavar="PLACE", multiple=True, help="path, path:Name, path:10-25 or Name. Can be repeated.")
 @click.option("--topic", metavar="KEY", help="A memory with the same key is updated in place.")
 @click.option("--expires", metavar="WHEN", callback=_moment, help="A date, or a span such as 30d.")
+@click.option("--review", metavar="WHEN", callback=_moment, help="When to label it needs-review, given likewise.")
+@click.option("--if-version", type=int, metavar="N", help="Fail unless the topic is at this version; 0 if it is new.")
+@click.option("--judge", metavar="MODEL", help="An inference model on disk that judges contradictions.")
 @click.option("--time", metavar="WHEN", callback=_moment, help="When it happened. [default: now]")
 @_source
 @_untrusted
@@ -201,11 +205,13 @@ def timeline(memory: "Memory", id: str, **given: Any) -> Result:
 
 
 @_command("show")
-@click.argument("id")
+@click.argument("id", required=False)
+@click.option("--topic", metavar="KEY", help="The memory with this key, in place of an id.")
 @_budget
-def show(memory: "Memory", id: str, budget: int) -> Result:
+def show(memory: "Memory", id: str | None, topic: str | None, budget: int) -> Result:
     """Print a whole memory, with the state of its code."""
-    return Result(memory.show(id, budget), {"memory": of_record(memory.get(id))})
+    record = memory.get(id, topic=topic)
+    return Result(memory.show(record.id, budget), {"memory": of_record(record)})
 
 
 @_command("history")

@@ -77,6 +77,7 @@ def _record_of(store: Store, row: MemoryRow, checks: tuple[Checked, ...]) -> Mem
         "unchecked": newest.anchors and not checks,
         "superseded": row.superseded,
         "conflicting": conflicts,
+        "needs-review": newest.review and newest.review <= store.now,
         "expired": newest.expires and newest.expires <= store.now,
     }
     return MemoryRecord(
@@ -91,6 +92,7 @@ def _record_of(store: Store, row: MemoryRow, checks: tuple[Checked, ...]) -> Mem
         created=moment(row.created),
         updated=moment(row.seen),
         expires=newest.expires,
+        review=newest.review,
         version=newest.number,
         saves=row.saves,
         anchors=checks,

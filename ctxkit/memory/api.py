@@ -14,6 +14,7 @@ from ctxkit.engine import engine_of
 from ctxkit.memory import anchors, disclosure, drafts, exchange, export_files, policy, projects, records
 from ctxkit.memory.access import ACCESS, Access
 from ctxkit.memory.database import Database
+from ctxkit.memory.judging import Comparer, Judge
 from ctxkit.memory.recall import MemoryRanker
 from ctxkit.memory.records import Kind, MemoryRecord, Saved, Transfer, Verdict, Version
 from ctxkit.memory.scopes import Level, MemoryScope, ProjectFolder, project_of
@@ -46,6 +47,9 @@ class Memory:
 
     `project` defaults to that of `repo`, or of the current folder. `path` defaults to a file in the user's data folder.
     `embedder` and `tokenizer` default to those of the config. Threads and processes may share a store.
+
+    `judge` has the last word on contradictions. It is the name or folder of a model for natural language inference, or
+    a function of an old text and a new one that returns True, False, or None to leave it to ctxkit.
     """
 
     def __init__(
@@ -59,7 +63,10 @@ class Memory:
         path: PathName | None = None,
         embedder: "Embedder | None" = None,
         tokenizer: TokenizerChoice | None = None,
+        judge: Judge | str | None = None,
     ) -> None:
+        if not (judge is None or isinstance(judge, str) or callable(judge)):
+            raise UsageError(f"`judge` must be a function of two texts, or a model's name, not {judge!r:.40}.")
         try:
             engine = None if repo is None else engine_of(repo)
         except UsageError:
@@ -74,6 +81,7 @@ class Memory:
         )
         self._access = ACCESS[self] = Access(self._database, self._scope, former, engine)
         self._ranker = MemoryRanker(self._database, embedder or config.embeddings)
+        self._comparer = Comparer(self._access, judge)
         self._left_behind = projects.follow(self._database, self._scope, folder) if folder.checkout else ()
         self.warnings: tuple[str, ...] = self._left_behind
         """Whatever was degraded in the latest recall, or in the latest text made from memories."""
@@ -97,17 +105,24 @@ class Memory:
         level: Level = "project",
         expires: datetime | timedelta | None = None,
         time: datetime | None = None,
+        review: datetime | timedelta | None = None,
+        if_version: int | None = None,
     ) -> Saved:
         """Save a memory, which is on disk on return. A known `topic` is updated in place, and a duplicate is merged.
 
         `about` names code as `path`, `path:Name` or `Name`. Give `trusted=False` for whatever came from a web page, an
-        issue or the like. `time` is when it happened, if not now.
+        issue or the like. `time` is when it happened, if not now. From `review` on, it is labelled needs-review.
+        With `if_version`, the write fails unless the topic is still at that version, or for 0 has no memory.
         """
         now, named = records.now(), texts_of(about, "about")
         one_of(kind, "kind of memory", get_args(Kind))
         self._scope.key(level)
         if not isinstance(trusted, bool):
             raise UsageError(f"`trusted` must be True or False, not {trusted!r:.40}.")
+        if if_version is not None:
+            if_version = whole_number(if_version, "`if_version`", 0)
+            if not drafts.topic_key(topic):
+                raise UsageError("`if_version` is the version of a topic's memory. Give the topic too.")
         # A wider memory is also seen from other projects, whose code says nothing about it.
         engine = self._engine if level in ("project", "session") else None
         if named and not engine:
@@ -126,14 +141,19 @@ class Memory:
             source=source,
             trusted=trusted,
             expires=None if expires is None else drafts.in_utc(expires, "expires", now),
+            review=None if review is None else drafts.in_utc(review, "review", now),
             anchors=drafts.stored(anchors.find(engine, f"{title}\n{text}", named) if engine else []),
         )
         renewed = self._access.renewed(engine, level, draft, time is not None) if engine else None
+        with gather() as degraded:
+            rulings = self._comparer.compare(level, draft)
         with self._access.writing() as store:
-            row, outcome = policy.save(store, level, draft, dated=time is not None, renewed=renewed)
+            if if_version is not None:
+                policy.check_version(store, draft.topic, level, if_version)
+            row, outcome = policy.save(store, level, draft, dated=time is not None, renewed=renewed, rulings=rulings)
             rivals = policy.contradicting(store, row)
         record, *contradictions = self._access.records_of([row, *rivals])
-        return Saved(record, outcome, tuple(contradictions), messages(removed))
+        return Saved(record, outcome, tuple(contradictions), messages([*removed, *degraded]))
 
     def distil(
         self,
@@ -181,9 +201,14 @@ class Memory:
         self._database.scrub()
         return len(expired)
 
-    def get(self, id: str) -> MemoryRecord:
+    def get(self, id: str | None = None, *, topic: str | None = None) -> MemoryRecord:
+        """By its id or by its topic. Of several levels that have the topic, the narrowest is meant."""
+        if (id is None) == (topic is None):
+            raise UsageError("give either a memory's id or its topic.")
         with self._access.reading() as store:
-            row = store.get(id)
+            row = policy.with_topic(store, drafts.topic_key(topic), None) if id is None else store.get(id)
+        if not row:
+            raise UsageError(f"there is no memory with the topic {topic!r:.60} in this scope. Recall may find it.")
         return self._access.records_of([row])[0]
 
     def history(self, id: str) -> list[Version]:
@@ -229,6 +254,7 @@ class Memory:
         with self._access.writing() as store:
             store.mend_search_texts()
             scopes, now = list(store.levels), store.now.timestamp()
+        self._comparer.ranker.complete(scopes, now)
         return self._ranker.complete(scopes, now)
 
     def listing(

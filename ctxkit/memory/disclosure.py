@@ -52,6 +52,7 @@ def in_full(record: MemoryRecord, earlier: Sequence[Version], most: int | None =
     about += [f"source {_quoted(record.source)}"] if record.source else []
     about += [f"topic {_quoted(record.topic)}"] if record.topic else []
     about += [f"expires {record.expires:%Y-%m-%d %H:%M} UTC"] if record.expires else []
+    about += [f"review {record.review:%Y-%m-%d %H:%M} UTC"] if record.review else []
     text = note(record, most).text + f"  {', '.join(about)}\n"
     for each in record.anchors:
         lines = f" lines {each.start_line}-{each.end_line}" if each.start_line else ""

@@ -45,6 +45,7 @@ def admitted(entry: Entry) -> Entry:
         if isinstance(entry, Relation):
             return entry
         drafts.in_utc(entry.expires or entry.time, "expires", now())
+        drafts.in_utc(entry.review or entry.time, "review", now())
         anchors = msgspec.convert(entry.anchors, list[Anchor])
         if not all(re.fullmatch("[0-9a-f]{1,16}", clue) for anchor in anchors for clue in anchor.clues):
             raise UsageError("an anchor is malformed.")

@@ -18,7 +18,8 @@ from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.notices import warn
 from ctxkit_indexers.system import write_whole
 
-FORMAT = 1
+FORMAT = 2
+"""It added preferences and review dates. A file with neither is written as format 1, which any release reads."""
 
 _NAME = re.compile(r"(?P<id>[0-9a-f]{12})\.(?:(?P<sort>version|relation)-[0-9a-f]{16}|forgotten)\.json")
 _MOST_BYTES = 2_000_000
@@ -71,7 +72,8 @@ def write(folder: Path, entries: list[Entry]) -> list[Entry]:
 
 
 def _content(entry: Entry) -> bytes:
-    fields = {"format": FORMAT, **json.loads(encoded(entry))}
+    is_newer = isinstance(entry, Version) and (entry.review or entry.kind == "preference")
+    fields = {"format": FORMAT if is_newer else 1, **json.loads(encoded(entry))}
     return json.dumps(fields, indent=2, ensure_ascii=False).encode() + b"\n"
 
 
@@ -87,8 +89,8 @@ def _entry(file: Path) -> Entry:
         format = fields.pop("format", None) if isinstance(fields, dict) else None
         if isinstance(format, int) and format > FORMAT:
             raise CtxkitError(f"{file} is of format {format}, and this ctxkit reads up to {FORMAT}. Upgrade ctxkit.")
-        if format != FORMAT:
-            raise ValueError(f"its `format` is not the number {FORMAT}")
+        if format not in range(1, FORMAT + 1):
+            raise ValueError(f"its `format` is not a number from 1 to {FORMAT}")
         entry: Entry = msgspec.convert(fields, Entry)
         name = file_name(entry)
     except (ValueError, RecursionError, msgspec.MsgspecError) as error:

@@ -7,15 +7,18 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from ctxkit.memory import wording
+from ctxkit.memory.claims import claims_in, keywords
+from ctxkit.memory.contradictions import contradict
 from ctxkit.memory.places import place_of
 from ctxkit.memory.records import Outcome, Relation, Verdict, Version
 from ctxkit.memory.scopes import Level
 from ctxkit.memory.store import LIVE, MemoryRow, Store, gist_of
-from ctxkit_indexers.errors import UsageError
+from ctxkit_indexers.errors import CtxkitError, UsageError
 
 Renewed = Mapping[str, Sequence[dict[str, Any]]]
 """New anchors for a duplicate's old places: whoever says a thing again says it of the code as it is now."""
+Rulings = Mapping[tuple[int, str], bool]
+"""By a memory's row and its text then, whether a draft was found to contradict it."""
 
 _MOST_COMPARED = 30
 _MOST_WORDS = 48
@@ -26,7 +29,7 @@ def new_id() -> str:
 
 
 def save(
-    store: Store, level: Level, draft: Version, *, dated: bool, renewed: Renewed | None
+    store: Store, level: Level, draft: Version, *, dated: bool, renewed: Renewed | None, rulings: Rulings | None = None
 ) -> tuple[MemoryRow, Outcome]:
     """`renewed` is None when there is no code to look at. The old anchors then stay."""
     duplicate, holder = duplicate_of(store, level, draft, dated), _topic_holder(store, level, draft)
@@ -35,17 +38,35 @@ def save(
     outcome: Outcome = "updated" if holder else "created"
     if holder:
         anchors = holder.newest.anchors if renewed is None else draft.anchors
-        row = store.revise(holder, replace(draft, id=holder.id, number=holder.newest.number + 1, anchors=anchors))
+        revised = replace(draft, anchors=anchors, review=_next_review(store, holder.newest, draft))
+        row = store.revise(holder, replace(revised, id=holder.id, number=holder.newest.number + 1))
         row = store.confirm(row, draft.time)
     else:
         row = store.create(level, draft)
-    flag_contradictions(store, row, draft.time)
+    flag_contradictions(store, row, draft.time, rulings=rulings)
     return row, outcome
 
 
-def flag_contradictions(store: Store, row: MemoryRow, time: datetime, *, reopen: bool = True) -> list[MemoryRow]:
+def with_topic(store: Store, topic: str | None, level: Level | None) -> MemoryRow | None:
+    """A trusted memory before an untrusted one, and then that of the narrowest level."""
+    holders = store.select("topic = :topic AND superseded = 0", level, topic=topic)
+    return max(holders, key=lambda row: (row.newest.trusted, store.depth(row)), default=None)
+
+
+def check_version(store: Store, topic: str | None, level: Level, expected: int) -> None:
+    holder = with_topic(store, topic, level)
+    if (found := holder.newest.number if holder else 0) != expected:
+        raise CtxkitError(
+            f"the topic {topic!r:.60} is at version {found} at the {level} level, not {expected}, so nothing was "
+            "saved. Read it again, and give its version."
+        )
+
+
+def flag_contradictions(
+    store: Store, row: MemoryRow, time: datetime, *, reopen: bool = True, rulings: Rulings | None = None
+) -> list[MemoryRow]:
     """With `reopen`, verdicts of compatible are dropped too, since they were given on other words."""
-    rivals = {rival.row: rival for rival in _rivals(store, row)}
+    rivals = {rival.row: rival for rival in _rivals(store, row, rulings or {})}
     for link in list(store.links(row)):
         if not link.other:
             continue
@@ -134,6 +155,7 @@ def _merge(store: Store, duplicate: MemoryRow, draft: Version, renewed: Renewed)
     present = [each for anchor in old.anchors for each in renewed.get(_place(anchor), [anchor])]
     anchors = {_place(anchor): anchor for anchor in (*present, *draft.anchors)}
     merged = replace(old, topic=draft.topic or old.topic, expires=draft.expires, anchors=tuple(anchors.values()))
+    merged = replace(merged, review=_next_review(store, old, draft))
     if draft.trusted and not old.trusted:
         merged = replace(merged, trusted=True, source=draft.source, title=draft.title, text=draft.text)
     if merged != old:
@@ -143,16 +165,28 @@ def _merge(store: Store, duplicate: MemoryRow, draft: Version, renewed: Renewed)
     return store.confirm(duplicate, draft.time)
 
 
+def _next_review(store: Store, old: Version, draft: Version) -> datetime | None:
+    """Saving a memory again counts as the review that was due. A date that is still to come stays."""
+    return draft.review or (old.review if old.review and old.review > store.now else None)
+
+
 def _place(anchor: dict[str, Any]) -> str:
     return place_of(anchor["path"], anchor.get("symbol", ""))
 
 
-def _rivals(store: Store, row: MemoryRow) -> Iterator[MemoryRow]:
+def sharing_words(store: Store, version: Version) -> list[MemoryRow]:
+    return store.sharing_words(keywords(version.text)[:_MOST_WORDS], _MOST_COMPARED)
+
+
+def _rivals(store: Store, row: MemoryRow, rulings: Rulings) -> Iterator[MemoryRow]:
     """Episodes tell what happened once, so only a topic sets two against each other."""
     ours, gist = row.newest, gist_of(row.newest)
     yield from store.select(f"topic = :topic AND gist != :gist AND {LIVE}", topic=ours.topic, gist=gist)
     if ours.kind != "episode":
-        claims = wording.claims(ours.text)
-        for other in store.sharing_words(wording.keywords(ours.text)[:_MOST_WORDS], _MOST_COMPARED):
-            if other.row != row.row and wording.disagree(claims, wording.claims(other.newest.text)):
+        claims, found = claims_in(ours.text), store.numbered([number for (number, _), it in rulings.items() if it])
+        for other in (*found, *sharing_words(store, ours)):
+            ruling = rulings.get((other.row, other.newest.text))
+            if other.row != row.row and (
+                contradict(claims, claims_in(other.newest.text)) if ruling is None else ruling
+            ):
                 yield other

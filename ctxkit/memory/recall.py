@@ -116,7 +116,7 @@ Method = Literal["default", "bm25", "vectors"]
 StaleAmong = Callable[[Sequence[int]], Collection[int]]
 
 MOST_EMBEDDED = 256
-"""Memories are embedded by the next recall, so that saving needs no model. One recall waits for no more than these."""
+"""Memories are embedded by the next call that needs their vectors. One call waits for no more than these."""
 MOST_CHARACTERS = 20_000
 _RESERVES = 50
 """How many memories past the limit may take the places of stale ones. Checking one reads its files."""
@@ -148,9 +148,9 @@ class MemoryRanker:
         stale_among: StaleAmong | None = None,
         method: Method = "default",
     ) -> list[ScoredRow]:
-        """A blank query gives the nearest, then the newest. Methods other than the default are for comparison."""
+        """A blank query gives the nearest, then the newest. The other methods score by one signal alone."""
         terms = [] if method == "vectors" else terms_in(query[:MOST_CHARACTERS])
-        if len(terms) > MOST_TERMS or len(query) > MOST_CHARACTERS:
+        if method != "vectors" and (len(terms) > MOST_TERMS or len(query) > MOST_CHARACTERS):
             warn("memory", "the query is long, so memories were matched with its start alone.")
         with self._lock:
             wants_vectors = method != "bm25" and bool(query.strip())
@@ -166,7 +166,7 @@ class MemoryRanker:
             warn(
                 "memory",
                 f"{missing:,} of {len(candidates):,} memories have no vector yet, so only their words can find them. "
-                f"Each recall makes {MOST_EMBEDDED} more, and `ctxkit memory index` makes them all.",
+                f"Each call makes {MOST_EMBEDDED} more, and `ctxkit memory index` makes them all.",
             )
         if method != "default":
             scored = lexical if method == "bm25" else (1 + cosines) * candidates.has_vector

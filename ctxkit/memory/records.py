@@ -12,7 +12,7 @@ from ctxkit.memory.scopes import Level
 if TYPE_CHECKING:
     from ctxkit.memory.anchors import Checked
 
-Kind = Literal["episode", "fact", "decision", "procedure"]
+Kind = Literal["episode", "fact", "decision", "procedure", "preference"]
 Verdict = Literal["supersedes", "conflicts", "compatible"]
 Outcome = Literal["created", "updated", "merged"]
 Id = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{12}\Z")]
@@ -33,6 +33,7 @@ class Version(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, for
     topic: str | None = None
     source: str = ""
     expires: Time | None = None
+    review: Time | None = None
     anchors: tuple[dict[str, Any], ...] = ()
     """Kept as written, so that a version's name outlives a change to the anchors' fields."""
 
@@ -68,6 +69,8 @@ class MemoryRecord:
     updated: datetime
     """When it was last saved, in the same words or in others."""
     expires: datetime | None
+    review: datetime | None = None
+    """From then on it is labelled needs-review."""
     version: int
     saves: int
     anchors: "tuple[Checked, ...]"
@@ -76,7 +79,7 @@ class MemoryRecord:
     conflicts: tuple[str, ...]
     """The ids of the memories that contradict it, or seem to and await a verdict."""
     labels: tuple[str, ...]
-    """Any of untrusted, stale, unchecked, superseded, conflicting and expired. Show them wherever the text is shown."""
+    """Any of untrusted, stale, unchecked, superseded, conflicting, needs-review and expired. Always show them."""
 
     @property
     def stale(self) -> bool:

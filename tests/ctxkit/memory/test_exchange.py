@@ -188,7 +188,7 @@ def test_files_that_windows_or_a_formatter_rewrote_read_the_same(tmp_path, pair,
         (lambda text: text.replace('"id": "', '"id": "../'), "not an exported memory"),
         (lambda text: text.replace("{", '{"tenant": "other",', 1), "unknown field"),
         (lambda text: text.replace("episode", "fact"), "was edited"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "Upgrade ctxkit"),
+        (lambda text: text.replace('"format": 1', '"format": 3'), "Upgrade ctxkit"),
     ],
 )
 def test_one_bad_file_is_named_and_nothing_is_imported(tmp_path, pair, spoil, complaint):
