@@ -103,6 +103,10 @@ class ProviderSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_default
     timeout: Annotated[float, Meta(gt=0)] = 600
     """The seconds that a program may take over one request."""
     label: str = ""
+    ranker: str = ""
+    """This and the next two are for a strategy: `module:object` of the user's own parts."""
+    retrievers: tuple[str, ...] = ()
+    embedder: str = ""
 
     def __post_init__(self) -> None:
         named = [key for key in ("strategy", "baseline", "rival", "command", "factory") if getattr(self, key)]
@@ -164,3 +168,5 @@ class ShownPack(Struct, frozen=True):
     text: str
     facts: tuple[str, ...]
     """For each fact, where it is and then `shown` or its `Cause`."""
+    ranks: tuple[int | None, ...] = ()
+    """For each fact that was missed, how far down the provider's ranking its missing lines reach, if all are there."""

@@ -32,6 +32,14 @@ _LEAST_TASKS = 8
 )
 @click.option("--from-scratch", is_flag=True, help="Start from nothing, not from the weights that ship with ctxkit.")
 @click.option("--config", metavar="FILE", help="A ctxkit config, such as one that names another model.")
+@click.option(
+    "--retriever",
+    "retrievers",
+    metavar="MODULE:OBJECT",
+    multiple=True,
+    help="Your own, to fit its weight too. Can be repeated.",
+)
+@click.option("--embedder", metavar="MODULE:OBJECT", default="", help="Your own, to fit the weights to its vectors.")
 def train(
     sources: tuple[Path, ...],
     out: Path,
@@ -39,28 +47,32 @@ def train(
     folds: Path | None,
     from_scratch: bool,
     config: str | None,
+    retrievers: tuple[str, ...],
+    embedder: str,
 ) -> None:
     """Fit the ranker's weights. Each SOURCE is a task file, or a repository whose history is mined."""
     from ctxkit.rank.weights import load_weights
-    from ctxkit_evals.experiments.results import write_json
-    from ctxkit_evals.studies.training import collect, fit, folds_of, validation_report, write_fold
+    from ctxkit_evals.providers.parts import Parts
+    from ctxkit_evals.studies.training import collect, fit, folds_of, validation_report, write_fold, write_weights
     from ctxkit_evals.tasks import load_tasks, mine
 
     if out.resolve() in [source.resolve() for source in sources]:
         raise UsageError(f"{out} holds tasks. Name another file for the weights.")
+    parts = Parts(retrievers=retrievers, embedder=embedder)
+    names = [retriever.name for retriever in parts.retrievers]
     tasks = [task for path in sources for task in (mine(str(path), count) if path.is_dir() else load_tasks(path))]
     with contextlib.closing(ProgressBars()) as progress, gather() as notices:
-        examples = list(collect(tasks, config, progress))
+        examples = list(collect(tasks, config, progress, parts))
     print_warnings(messages(notices))
     if (usable := len({example.task for example in examples if example.needed.any()})) < _LEAST_TASKS:
         raise UsageError(f"only {usable} tasks can be learned from, and {_LEAST_TASKS} are needed. Give more.")
     start = None if from_scratch else load_weights("")
-    write_json(out, fit(examples, start))
-    validated = list(folds_of(examples, start))
+    of_retrievers = write_weights(out, fit(examples, start, names), names)
+    validated = list(folds_of(examples, start, names))
     if folds:
         for fold in validated:
-            write_fold(folds, fold)
-    print_result(validation_report(validated, start))
+            write_fold(folds, fold, names)
+    print_result(validation_report(validated, start) + of_retrievers)
     click.echo(f"To use {out}, name it as `weights` under [strategies.default] in your ctxkit.toml.", err=True)
 
 

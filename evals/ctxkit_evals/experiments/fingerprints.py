@@ -53,7 +53,8 @@ def of_spec(name: str, spec: ProviderSpec, settings: Config, versions: Mapping[s
     own: list[object]
     if spec.strategy:
         strategy = strategy_named(settings, spec.strategy)
-        code = _files([Path(product.__file__), Path(strategy.weights)])
+        parts = [path for part in (spec.ranker, *spec.retrievers, spec.embedder) if part for path in _source_of(part)]
+        code = _files([Path(product.__file__), Path(strategy.weights), *parts])
         own = [replace(strategy, weights=""), settings.embeddings, settings.pack.format, dict(versions), code]
     elif spec.baseline:
         own = [versions.get("rank-bm25"), _files(_PROVIDERS.glob("*.py"))]
@@ -95,9 +96,12 @@ def _product_code() -> str:
     )
 
 
-def _source_of(factory: str) -> list[Path]:
+def _source_of(name: str) -> list[Path]:
+    """The file that defines it, and that of the module which is named, where an instance is given its settings."""
     try:
-        return [Path(inspect.getfile(pkgutil.resolve_name(factory)))]
+        found = pkgutil.resolve_name(name)
+        homes = inspect.getmodule(found), pkgutil.resolve_name(name.partition(":")[0])
+        return list({Path(inspect.getfile(home)) for home in homes if inspect.ismodule(home)})
     except (ImportError, AttributeError, ValueError, TypeError):
         return []  # Making the provider reports it.
 

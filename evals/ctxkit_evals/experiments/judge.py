@@ -76,7 +76,8 @@ class Judge:
             warnings=_encodable("\n".join(filter(None, [attempt.error, *context.warnings, *false_claims]))),
         )
         fates = (f"{_where(fact)}: {causes.get(at, void or 'shown')}" for at, fact in enumerate(facts))
-        return row, ShownPack(_encodable(context.text), tuple(map(_encodable, fates)))
+        ranks = tuple(attribution.rank_of(fact) if at in causes else None for at, fact in enumerate(facts))
+        return row, ShownPack(_encodable(context.text), tuple(map(_encodable, fates)), ranks)
 
     def _places(self, text: str, rows_of_facts: Sequence[Sequence[int]]) -> tuple[int | None, float | None]:
         """The tokens before the first fact, and the facts' mean place by characters."""
@@ -219,20 +220,31 @@ class Attribution:
         """Of the ways to meet a fact, the one that got furthest, and of its missing lines, the one lost first."""
         return max(map(self._of_choice, located.choices), key=_STAGES.index)
 
+    def rank_of(self, located: Located) -> int | None:
+        """From 1, the first place in the ranking by which all that is missing of some choice has come."""
+        places = ([self._place_of(line) for line in self._missing(choice)] for choice in located.choices)
+        return min((max(at or 0 for at in each) + 1 for each in places if each and None not in each), default=None)
+
     def _of_choice(self, choice: Sequence[Region]) -> Cause:
-        missing = [line for line in lines_named(choice) if line not in self._visible.rows]
-        return earliest(map(self._of_line, set(map(self._filled, missing))))
+        return earliest(map(self._of_line, self._missing(choice)))
+
+    def _missing(self, choice: Sequence[Region]) -> set[Line]:
+        return {self._filled(line) for line in lines_named(choice) if line not in self._visible.rows}
+
+    def _place_of(self, line: Line) -> int | None:
+        path, number = line
+        holders = (
+            at for at, one in enumerate(self._ranked) if one.path == path and one.start_line <= number <= one.end_line
+        )
+        return next(holders, None)
 
     def _of_line(self, line: Line) -> Cause:
-        path, number = line
+        path, _ = line
         if any(path == left or path.startswith(f"{left.rstrip('/')}/") for left in self._unindexed):
             return "not indexed"
         if self._forms_shown_of(self._files.definition_at(line)) == {"signature"}:
             return "shown only as a signature"
-        holders = (
-            at for at, one in enumerate(self._ranked) if one.path == path and one.start_line <= number <= one.end_line
-        )
-        if (rank := next(holders, None)) is None:
+        if (rank := self._place_of(line)) is None:
             return "not retrieved"
         return "ranked too low" if self._fill_the_budget(self._ranked[:rank]) else "cut by the budget"
 

@@ -1,6 +1,5 @@
 """From a name and its table to a provider, and to the label that stands beside its figures."""
 
-import pkgutil
 from typing import cast, get_args
 
 from msgspec.structs import replace
@@ -9,6 +8,7 @@ from ctxkit import UsageError
 from ctxkit_evals.providers import rivals
 from ctxkit_evals.providers.baselines import Bm25Baseline, GrepBaseline, fielded_units, whole_file, windows
 from ctxkit_evals.providers.corpus import RankAndFill
+from ctxkit_evals.providers.parts import Parts, resolved
 from ctxkit_evals.providers.product import CtxkitConfig, StrategyProvider
 from ctxkit_evals.providers.program import ProgramProvider
 from ctxkit_evals.records import WITHOUT_ITS_MODEL, Baseline, Provider, ProviderSpec, Rival
@@ -23,6 +23,9 @@ def make_provider(name: str, spec: ProviderSpec, ctxkit_config: CtxkitConfig = N
         raise UsageError(f"provider {name}: only a rival, a command or a factory takes options. Remove them.")
     if spec.widen and not (spec.rival or spec.command):
         raise UsageError(f"provider {name}: only a rival or a command can be widened. Remove `widen`.")
+    has_parts = spec.ranker or spec.retrievers or spec.embedder
+    if has_parts and not spec.strategy:
+        raise UsageError(f"provider {name}: only a strategy takes a ranker, retrievers or an embedder. Remove them.")
     if spec.rival:
         spec = rivals.as_program(spec.rival, spec)
     if spec.command:
@@ -35,7 +38,8 @@ def make_provider(name: str, spec: ProviderSpec, ctxkit_config: CtxkitConfig = N
         return RankAndFill(
             GrepBaseline() if spec.baseline == "grep" else Bm25Baseline(_SPLITTERS[spec.baseline]), ctxkit_config
         )
-    return StrategyProvider(spec.strategy, ctxkit_config)
+    parts = Parts(spec.ranker, spec.retrievers, spec.embedder) if has_parts else None
+    return StrategyProvider(spec.strategy, ctxkit_config, parts)
 
 
 def label_of(name: str, spec: ProviderSpec) -> str:
@@ -56,11 +60,7 @@ def spelled_out(name: str, spec: ProviderSpec) -> ProviderSpec:
 
 
 def _from_factory(name: str, spec: ProviderSpec) -> Provider:
-    try:
-        factory = pkgutil.resolve_name(spec.factory)
-    except (ImportError, AttributeError, ValueError) as error:
-        remedy = "Write it as module:name, and install the module or put its folder on PYTHONPATH."
-        raise UsageError(f"provider {name}: cannot load {spec.factory} ({error}). {remedy}") from error
+    factory = resolved(spec.factory, f"provider {name}")
     try:
         provider = factory(**spec.options)
     except TypeError as error:

@@ -16,6 +16,7 @@ from ctxkit.rank.ranking import Ranking
 from ctxkit.retrieve.candidates import Candidates
 from ctxkit.retrieve.query import analyse
 from ctxkit.retrieve.scope import Scope, skipped_files
+from ctxkit_evals.providers.parts import Parts
 from ctxkit_evals.records import Context, Region
 from ctxkit_indexers.notices import gather
 from ctxkit_indexers.source.records import SourceRules
@@ -27,29 +28,38 @@ CtxkitConfig = str | os.PathLike[str] | Mapping[str, object] | None
 class _Shared:
     """An open repository, and how many providers use it."""
 
-    def __init__(self, root: Path, config: CtxkitConfig) -> None:
-        self.repo = ctxkit.open(root, config=config, background=False)
+    def __init__(self, root: Path, config: CtxkitConfig, parts: Parts) -> None:
+        self.repo = ctxkit.open(
+            root,
+            config=config,
+            embedder=parts.embedder,
+            retrievers=parts.retrievers,
+            ranker=parts.ranker,
+            background=False,
+        )
         self.users = 0
 
 
+_NO_PARTS = Parts()
 _opening = threading.Lock()
-_open: dict[tuple[Path, str], _Shared] = {}
+_open: dict[tuple[Path, str, Parts], _Shared] = {}
 
 
 class Lease:
-    """One provider's hold on a repository. All that use the same root and config share one."""
+    """One provider's hold on a repository. All that use the same root, config and parts share one."""
 
-    def __init__(self, config: CtxkitConfig) -> None:
-        self._config = config
-        self._key: tuple[Path, str] | None = None
+    def __init__(self, config: CtxkitConfig, parts: Parts | None = None) -> None:
+        self._config, self._parts = config, parts or _NO_PARTS
+        self._key: tuple[Path, str, Parts] | None = None
 
     def move_to(self, root: Path) -> None:
-        key = (root.resolve(), repr(self._config))
+        self._parts.prepare(root)
+        key = (root.resolve(), repr(self._config), self._parts)
         if key != self._key:
             self.close()
             with _opening:
                 if key not in _open:
-                    _open[key] = _Shared(root, self._config)
+                    _open[key] = _Shared(root, self._config, self._parts)
                 _open[key].users += 1
                 self._key = key
 
@@ -100,8 +110,8 @@ class Lease:
 
 
 class StrategyProvider:
-    def __init__(self, strategy: str, config: CtxkitConfig) -> None:
-        self._strategy, self._lease = strategy, Lease(config)
+    def __init__(self, strategy: str, config: CtxkitConfig, parts: Parts | None = None) -> None:
+        self._strategy, self._lease = strategy, Lease(config, parts)
         self._unindexed = frozenset[str]()
 
     def prepare(self, root: Path) -> None:

@@ -1,6 +1,7 @@
 """One task's rows, as text for people."""
 
 import difflib
+import itertools
 from collections.abc import Iterator, Sequence
 
 from ctxkit.cli.commands import table
@@ -70,8 +71,15 @@ def _account(results: Results, rows: Sequence[Row], with_pack: bool) -> Iterator
         *(f"fact {n + 1}" for n in range(len(fates[0]))),
     ]
     body = [
-        [label, f"{row.budget:,}", f"{row.tokens:,}", "yes" if row.had_all else "no", _rank(row), *fate]
-        for row, label, fate in zip(rows, labels, fates, strict=True)
+        [
+            label,
+            f"{row.budget:,}",
+            f"{row.tokens:,}",
+            "yes" if row.had_all else "no",
+            _rank(row),
+            *_ranked(fate, pack.ranks),
+        ]
+        for row, label, fate, pack in zip(rows, labels, fates, packs, strict=True)
     ]
     yield from ["", *table([head, *body]).split("\n")]
     yield from (f"{cause}: {meaning}" for cause, meaning in _MEANINGS.items() if any(cause in fate for fate in fates))
@@ -79,6 +87,11 @@ def _account(results: Results, rows: Sequence[Row], with_pack: bool) -> Iterator
     if with_pack:
         for row, label, pack in zip(rows, labels, packs, strict=True):
             yield from ["", f"==== {label}, {row.budget:,} tokens ====", *pack.text.split("\n")]
+
+
+def _ranked(fates: Sequence[str], ranks: Sequence[int | None]) -> list[str]:
+    """Older results hold no ranks."""
+    return [f"{fate} (rank {rank:,})" if rank else fate for fate, rank in itertools.zip_longest(fates, ranks)]
 
 
 def _rank(row: Row) -> str:

@@ -5,6 +5,7 @@ The model is a conditional logit: each query's needed units should get most of t
 
 import contextlib
 import itertools
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 from scipy.optimize import minimize
 
 from ctxkit.cli.commands import table
@@ -21,6 +23,7 @@ from ctxkit.rank.signals import PRIORS, signals_of
 from ctxkit.rank.weights import VERSION, Weights
 from ctxkit.retrieve.candidates import Candidates
 from ctxkit_evals.experiments.results import write_json
+from ctxkit_evals.providers.parts import Parts
 from ctxkit_evals.providers.product import CtxkitConfig, Lease
 from ctxkit_evals.records import Located, Region, Task
 from ctxkit_evals.tasks import locate
@@ -62,11 +65,13 @@ class Example:
         return needed[:-1]
 
 
-def collect(tasks: Sequence[Task], config: CtxkitConfig, progress: Progress) -> Iterator[Example]:
+def collect(
+    tasks: Sequence[Task], config: CtxkitConfig, progress: Progress, parts: Parts | None = None
+) -> Iterator[Example]:
     """A written report gives a second example, of its first line alone: agents' queries are short."""
     corpora = {corpus: at for at, corpus in enumerate(dict.fromkeys(task.corpus for task in tasks))}
     ordered, done = sorted(tasks, key=lambda task: (project_of(task.corpus), corpora[task.corpus])), 0
-    with CorpusFolders() as workspace, contextlib.closing(Lease(config)) as lease:
+    with CorpusFolders() as workspace, contextlib.closing(Lease(config, parts)) as lease:
         for corpus, group in itertools.groupby(ordered, lambda task: task.corpus):
             lease.move_to(root := workspace.root_of(corpus))
             for message in lease.repo.index().warnings:
@@ -121,7 +126,7 @@ _MOST_NEEDED = 4
 """A task that needs more units than this says little about any one of them."""
 
 
-def fit(examples: Sequence[Example], start: Weights | None) -> Weights:
+def fit(examples: Sequence[Example], start: Weights | None, retrievers: Sequence[str] = ()) -> Weights:
     """With `start`, its weights are adjusted; without, they are fitted from nothing."""
     names = list(dict.fromkeys(name for example in examples for name in example.names))
     usable = [example for example in examples if 0 < np.count_nonzero(example.needed) <= _MOST_NEEDED]
@@ -133,6 +138,10 @@ def fit(examples: Sequence[Example], start: Weights | None) -> Weights:
     ]
     weights = _fitted(changes, names, start.weights if start else {}, _PULL)
     for_questions = _fitted(questions, names, start.blended(1) if start else weights, _PULL_ON_QUESTIONS)
+    for name in retrievers:  # A strategy gives a retriever one weight, for any query.
+        share = float(np.mean([example.question_weight for example in examples]))
+        blended = (1 - share) * weights.get(name, 0) + share * for_questions.get(name, 0)
+        weights[name] = for_questions[name] = round(blended, 2)
     uncalibrated = Weights(VERSION, weights, for_questions)
     tasks = Counter(example.project for example in examples if not example.is_first_line)
     return Weights(VERSION, weights, for_questions, _calibration(examples, uncalibrated), dict(sorted(tasks.items())))
@@ -219,7 +228,7 @@ class Fold:
     model: Weights
 
 
-def folds_of(examples: Sequence[Example], start: Weights | None) -> Iterator[Fold]:
+def folds_of(examples: Sequence[Example], start: Weights | None, retrievers: Sequence[str] = ()) -> Iterator[Fold]:
     """Each project in turn. Of a sole project, its first quarter: a mined history starts with the newest commits."""
     projects = sorted({example.project for example in examples})
     for project in projects:
@@ -228,7 +237,7 @@ def folds_of(examples: Sequence[Example], start: Weights | None) -> Iterator[Fol
         left_out = [example.project == project and example.task in held for example in examples]
         if held:
             rest = [example for example, is_out in zip(examples, left_out, strict=True) if not is_out]
-            yield Fold(project, list(itertools.compress(examples, left_out)), fit(rest, start))
+            yield Fold(project, list(itertools.compress(examples, left_out)), fit(rest, start, retrievers))
 
 
 def tokens_to_all_facts(example: Example, model: Weights) -> float:
@@ -253,11 +262,22 @@ def reliability(folds: Sequence[Fold]) -> Iterator[tuple[float, float, int, floa
 # Write each fold's config and the validation tables.
 
 
-def write_fold(folder: Path, fold: Fold) -> None:
+def write_weights(file: Path, model: Weights, retrievers: Sequence[str]) -> str:
+    """The weights of the user's retrievers belong to a strategy and not in the file, so they are returned as TOML."""
+    weights, for_questions = (
+        {name: each[name] for name in each if name not in retrievers} for each in (model.weights, model.for_questions)
+    )
+    write_json(file, replace(model, weights=weights, for_questions=for_questions))
+    rows = "".join(f"{json.dumps(name, ensure_ascii=False)} = {model.weights[name]}\n" for name in retrievers)
+    return rows and f"\n[strategies.default.retrievers]\n{rows}"
+
+
+def write_fold(folder: Path, fold: Fold, retrievers: Sequence[str] = ()) -> None:
     """The weights, and a config that names them, for `CTXKIT_CONFIG`."""
     name = re.sub(r"[^\w-]+", "-", fold.name, flags=re.ASCII)
-    write_json(folder / f"{name}.json", fold.model)
-    (folder / f"{name}.toml").write_text(f'version = 1\n\n[strategies.default]\nweights = "{name}.json"\n', "utf-8")
+    more = write_weights(folder / f"{name}.json", fold.model, retrievers)
+    config = f'version = 1\n\n[strategies.default]\nweights = "{name}.json"\n{more}'
+    (folder / f"{name}.toml").write_text(config, "utf-8")
 
 
 def validation_report(folds: Sequence[Fold], start: Weights | None) -> str:

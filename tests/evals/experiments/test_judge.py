@@ -114,6 +114,19 @@ def test_every_miss_has_its_cause(judge, context, budget, cause):
     assert (row.cause, shown.facts) == (cause, (f"cart.py:2-3: {cause}",))
 
 
+@pytest.mark.parametrize(
+    ("context", "rank"),
+    [
+        (showing(TOTAL), None),
+        (showing(EMPTY, ranked=[EMPTY, FILLERS]), None),
+        (showing(EMPTY, ranked=[EMPTY, FILLERS, TOTAL]), 3),
+        (showing(EMPTY, ranked=[Region("cart.py", 3, 3), EMPTY, FILLERS, Region("cart.py", 2, 2)]), 4),
+    ],
+)
+def test_a_miss_has_the_rank_that_reaches_all_its_lines(judge, context, rank):
+    assert judge(context, budget=100)[1].ranks == (rank,)
+
+
 def test_a_task_takes_the_cause_of_the_fact_that_was_lost_first(judge):
     facts = [SUM, Fact("filler.py", (2,)), Fact("cart.py", (7,))]
     row, shown = judge(showing(EMPTY, ranked=[EMPTY, TOTAL]), facts)
