@@ -5,22 +5,23 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 _DAY = 86_400
+_SIZES: dict[str, dict[str, float]] = {
+    "time": {
+        "ms millisecond": 0.001,
+        "s sec second": 1,
+        "min minute": 60,
+        "h hr hour": 3600,
+        "d day night": _DAY,
+        "week": 7 * _DAY,
+        "month": 30 * _DAY,
+        "year": 360 * _DAY,  # Twelve months.
+    },
+    "size": {"byte": 1, "kb kib kilobyte": 2**10, "mb mib megabyte": 2**20, "gb gib gigabyte": 2**30, "tb": 2**40},
+    "share": {"% percent": 1},
+}
 _UNITS = {
     name: (measure, size)
-    for measure, sizes in {
-        "time": {
-            "ms millisecond": 0.001,
-            "s sec second": 1,
-            "min minute": 60,
-            "h hr hour": 3600,
-            "d day night": _DAY,
-            "week": 7 * _DAY,
-            "month": 30 * _DAY,
-            "year": 360 * _DAY,  # Twelve months.
-        },
-        "size": {"byte": 1, "kb kib kilobyte": 2**10, "mb mib megabyte": 2**20, "gb gib gigabyte": 2**30, "tb": 2**40},
-        "share": {"% percent": 1},
-    }.items()
+    for measure, sizes in _SIZES.items()
     for names, size in sizes.items()
     for name in names.split()
 }
@@ -47,9 +48,9 @@ def quantities_in(words: Sequence[str]) -> tuple[frozenset[Quantity], list[str]]
         word, at = words[at], at + 1
         number = _NUMBER.fullmatch(_SPELLED.get(word, word))
         amount, suffix = (_THOUSANDS.sub("", number[1]), number[2]) if number else ("1", "")
-        following = _unit(words[at]) if at < len(words) else None
-        if number and not suffix and following:
-            unit, at = following, at + 1
+        unit = _unit(words[at]) if number and not suffix and at < len(words) else None
+        if unit:
+            at += 1
         else:  # A unit that stands alone, as in "every hour", is one of it.
             unit = _unit(suffix) if number else _unit(_PERIODS.get(word, word)) if len(word) > 3 else None
         if unit and re.fullmatch(r"-?\d*\.?\d+", amount):
