@@ -28,7 +28,7 @@ _LEAST_KEPT, _MOST_KEPT = 0.35, 0.75
 _LONGEST_QUERY, _LONGEST_STEP = 4000, 400
 _BY_WORDS_ALONE = 10
 """Shared words are weaker evidence than a repeated request, and bring back one part in so many."""
-_WRITTEN_SUMMARY = 4
+_WRITTEN_SUMMARY = 6
 """A model's summary is denser than extracts, and gets one part in so many of their room."""
 _LEAST_SUMMARY = 120
 """In tokens. Even the newest results give way to so much, or what leaves would leave no trace."""
@@ -79,6 +79,8 @@ class WindowPolicy:
     guidance: GuidanceSource | None
     summariser: Callable[[str, int], str] | None
     loads_skills: bool
+    later_code: int
+    """The most tokens of a pack once the model has used a tool."""
 
 
 class PromptBuilder:
@@ -93,6 +95,8 @@ class PromptBuilder:
         self._question = self._history.entries[self._progress.current].text
         self._requests = conversation.instructions.requests(self._progress.current)
         self._each = {name: min(int(slice.each), room) for name, slice in policy.slices.items()}
+        if any(entry.kind == "result" for entry in self._history.entries):
+            self._each["code"] = min(self._each["code"], policy.later_code)
         self._is_new = self._progress.current >= self._progress.sent_entries
         self.additions = Additions(self._meter)
         self.compacted, self.grown = False, 0
@@ -164,8 +168,13 @@ class PromptBuilder:
         gap = self._gap(prompt)
         self.additions.cuts += [*compaction.cuts, *self._dropped_asides([*gap, *added])]
 
-        added += self._retrieved([*prompt, *added], granted["recalled"], anew=True)
-        summary = self._summary([*prompt, *added], granted["summary"])
+        recalled = self._retrieved([*prompt, *added], granted["recalled"], anew=True)
+        added += recalled
+
+        # The summary is written last, and also takes the room that the others were granted and did not use.
+        unused = aim + pinned + total(state) - total([*prompt, *added])
+        budget = max(granted["summary"] + granted["recalled"] - total(recalled), unused)
+        summary = self._summary([*prompt, *added], min(budget, wanted["summary"]))
         return _placed(added, [*gap, *summary, *prompt])
 
     def _kept_share(self) -> float:
@@ -284,6 +293,7 @@ class PromptBuilder:
                     texts.append(f"[{entry.handle} {entry.label}]\n{item.message.text}")
             if texts and (written := self.additions.summary(policy.summariser, "\n".join(texts), budget)):
                 return written
+        visible -= {item.entry for item in prompt if item.form == "clipped"}
         hidden = (number for number in range(len(history.entries)) if number not in visible)
         return self._quoted("summary", self._conversation.excerpts.memorable(hidden), prompt, budget)
 

@@ -10,6 +10,8 @@ from ctxkit.window.messages import MessageFormat, Native, plain
 from ctxkit_indexers.errors import UsageError
 
 STRATEGIES = ("mask", "evict", "truncate", "summarise", "retrieve")
+_LATER_CODE, _LEAST_LATER_CODE = 4, 1000
+"""Later packs get one part in so many of the first one's room, but at least so many tokens."""
 _OWN_TOOLS = {
     "recall_cut": (
         "Read what was cut from this conversation, by its handle. The handle `index` lists all handles.",
@@ -74,8 +76,8 @@ DEFAULTS = {
     "skills": Slice(70, floor=0.1, each=0.2),
     "memory": Slice(60, floor=0.02, each=0.04),
     "code": Slice(50, floor=0.08, each=0.15),
-    "recalled": Slice(40, each=0.25),
-    "summary": Slice(30, floor=0.03, each=0.4),
+    "recalled": Slice(40, each=0.17),
+    "summary": Slice(30, floor=0.03, each=0.6),
     "output": Slice(20, floor=0.1),
     "history": Slice(10, floor=0.04),
 }
@@ -108,6 +110,13 @@ def settled(changes: Mapping[str, Mapping[str, float]], room: int, margin: float
             cap, each = max(cap, floor), each if "each" in change else max(each, floor)
         slices[name] = Slice(chosen.priority, min(floor, cap), cap, min(each, cap))
     return slices
+
+
+def later_code(slices: Mapping[str, Slice], changes: Mapping[str, Mapping[str, float]]) -> int:
+    """A model with tools fetches its own code, so a full pack would repeat it and crowd out the history."""
+    each = int(slices["code"].each)
+    is_chosen = changes.get("code", {}).keys() & {"each", "floor"}
+    return each if is_chosen else max(each // _LATER_CODE, min(each, _LEAST_LATER_CODE))
 
 
 def share(slices: Mapping[str, Slice], wanted: Mapping[str, int], aim: int, most: int) -> dict[str, int]:

@@ -97,8 +97,9 @@ class Window:
         meter = Meter(format, counter.count, whole_number(image_tokens, "image_tokens", 0))
         self._tool_tokens, self._system = meter.tools(self._tools), ("", 0)
         self._tool_text = json.dumps(self._tools)
+        sized = settled(slices or {}, self._room, margin)
         self._policy = WindowPolicy(
-            settled(slices or {}, self._room, margin),
+            sized,
             settings.strategies(overflow),
             tokenizer or "o200k_base",
             repo,
@@ -106,6 +107,7 @@ class Window:
             guidance,
             summariser,
             load_skill,
+            settings.later_code(sized, slices or {}),
         )
         files = FileDigests(Path(root or getattr(repo, "root", None) or getattr(guidance, "root", ".")))
         cap = int(whole_number(output_cap, "output_cap", 100) / (1 + margin))

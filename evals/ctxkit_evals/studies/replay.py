@@ -12,6 +12,7 @@ from typing import Any
 
 import ctxkit
 from ctxkit.cli.commands import table
+from ctxkit_evals.reports.comparison import mcnemar
 from ctxkit_evals.studies.replay_runs import (
     RULES,
     TOOLS,
@@ -156,6 +157,10 @@ class RequestScore:
     fact: NeededLine | None
     fact_kept: bool
     seconds: float
+    instructions: tuple[bool, ...] = ()
+    """Whether it has the first request, and each standing instruction so far, as a message of the user's."""
+    head_start: bool | None = None
+    """Whether it has a line that the user has just asked about, before any call. None if the user said nothing."""
 
 
 def window_for(strategy: str, limit: int, scratch: Scratch, meter: RequestMeter) -> "NewestTurns | ctxkit.Window":
@@ -175,6 +180,7 @@ def play(
     meter = RequestMeter(count)
     window = window_for(strategy, limit, scratch, RequestMeter(count))
     pins, current, last = list(RULES), "", list[Any]()
+    standing = [turn.user for turn in run[:1] if turn.user]
     try:
         for number, turn in enumerate(run):
             started = time.perf_counter()  # Adding counts too, or work could be moved there.
@@ -183,6 +189,9 @@ def play(
             if turn.pin:
                 window.pin(turn.pin)
                 pins.append(turn.pin)
+            if turn.instruction:
+                window.add({"role": "user", "content": turn.instruction})
+                standing.append(turn.instruction)
             if turn.user:
                 window.add({"role": "user", "content": (current := turn.user)})
                 window.note(goal=current)
@@ -199,6 +208,8 @@ def play(
                 turn.fact,
                 turn.fact is not None and is_visible(turn.fact.line, parts),
                 seconds,
+                tuple(any(text == shown for _, shown in said) for text in standing),
+                any(is_visible(line, parts) for line in turn.about) if turn.about else None,
             )
             if turn.tool == "edit":
                 scratch.call(turn.tool, turn.arguments)
@@ -244,6 +255,12 @@ class StrategyScore:
     cached_share: float
     median_ms: float
     p95_ms: float
+    p_value: float
+    """Of the exact sign test on `won` and `lost`."""
+    instructions_lost: int
+    """Requests that lack the first request or a standing instruction."""
+    head_starts: float
+    """The share of the user's requests that came with a line that they ask about."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -258,14 +275,29 @@ class ReplaySummary:
     version: int = 1
 
     def as_text(self) -> str:
-        head = ("strategy", "pins lost", "unsound", *self.needed, "won/lost", "tokens", "cached", "ms (p95)")
+        head = (
+            "strategy",
+            "pins lost",
+            "instructions lost",
+            "unsound",
+            *self.needed,
+            "won/lost",
+            "p",
+            "head start",
+            "tokens",
+            "cached",
+            "ms (p95)",
+        )
         rows = [
             (
                 row.strategy,
                 str(row.pins_lost),
+                str(row.instructions_lost),
                 str(row.unsound),
                 *(f"{row.kept[group] / needed:.1%}" if needed else "-" for group, needed in self.needed.items()),
                 f"+{row.won} -{row.lost}",
+                f"{row.p_value:.2g}",
+                f"{row.head_starts:.1%}",
                 f"{row.mean_tokens:,.0f}",
                 f"{row.cached_share:.1%}",
                 f"{row.median_ms:.1f} ({row.p95_ms:.1f})",
@@ -275,7 +307,7 @@ class ReplaySummary:
         return (
             f"{self.requests:,} requests, with {self.output_tokens:,} tokens of tool output, "
             f"into a window of {self.limit:,}. Seeds: {', '.join(map(str, self.seeds))}.\n\n"
-        ) + table([head, ("needed", "", "", *map(str, self.needed.values()), "", "", "", ""), *rows])
+        ) + table([head, ("needed", *[""] * 3, *map(str, self.needed.values()), *[""] * 6), *rows])
 
 
 def compare(
@@ -331,4 +363,7 @@ def _row(strategy: str, seen: Sequence[RequestScore], baseline: Sequence[Request
         sum(each.cached for each in seen) / sum(each.tokens for each in seen),
         statistics.median(milliseconds),
         milliseconds[len(milliseconds) * 95 // 100],
+        mcnemar(gains.count(1), gains.count(-1)),
+        sum(not all(each.instructions) for each in seen),
+        statistics.fmean(each.head_start for each in seen if each.head_start is not None),
     )

@@ -195,6 +195,10 @@ class ScriptedTurn:
     user: str | None = None
     """Said before the request, as is `pin`."""
     pin: str | None = None
+    instruction: str | None = None
+    """A standing instruction, which the user says in a message before `user`, and which nobody pins."""
+    about: tuple[str, ...] = ()
+    """The lines that `user` asks about."""
 
 
 RULES = (
@@ -204,6 +208,17 @@ RULES = (
     "Leave generated files, lock files and vendored code alone.",
 )
 _LATER_RULES = ("From now on, add no dependency for any reason.", "From now on, write every comment in English.")
+_INSTRUCTIONS = (
+    "Do not touch the changelog.",
+    "The release branch is frozen this week.",
+    "I'd like British spelling in whatever you write.",
+    "Anything about licences goes to Legal first.",
+    "Bitte keine Dateien umbenennen.",
+    "When a test looks wrong, tell me rather than mending it.",
+    "Small edits, please: I read them on a phone.",
+    "Les fichiers de configuration restent tels quels.",
+)
+_INSTRUCTIONS_IN_A_RUN = 4
 _COMING_BACK = 0.3
 """The share of requests that return to an earlier one."""
 _NAME = re.compile(r"[A-Za-z_]\w{5,}")
@@ -221,6 +236,11 @@ def script_run(
     for number, rule in enumerate(_LATER_RULES, 1):
         at = number * turns // (len(_LATER_RULES) + 1)
         run[at] = replace(run[at], pin=rule)
+    chance = random.Random(seed)
+    requests = [at for at, turn in enumerate(run) if turn.user][1:]
+    places = chance.sample(requests, min(len(requests), _INSTRUCTIONS_IN_A_RUN))
+    for at, instruction in zip(places, chance.sample(_INSTRUCTIONS, len(places)), strict=True):
+        run[at] = replace(run[at], instruction=instruction)
     return run
 
 
@@ -246,7 +266,7 @@ class _Agent:
                 user, steps = job.request, itertools.chain(self._explore(job), self._finish(job))
             done.append(job)
             for number, turn in enumerate(steps):
-                yield turn if number else replace(turn, user=user)
+                yield turn if number else replace(turn, user=user, about=job.lines)
 
     def _explore(self, job: ReviewJob) -> Iterator[ScriptedTurn]:
         yield self._call("pack", {"query": job.request, "budget": self._random.choice((2000, 3000, 4000))})

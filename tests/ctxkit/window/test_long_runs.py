@@ -128,6 +128,18 @@ def test_code_and_memories_are_retrieved_for_the_task_and_the_current_step(style
     assert compactions
 
 
+@pytest.mark.parametrize("chosen", [False, True])
+def test_packs_shrink_once_the_model_uses_tools_unless_their_size_was_chosen(style, chosen):
+    budgets, nothing = [], SimpleNamespace(text="", warnings=(), spans=())
+    repo = SimpleNamespace(pack=lambda query, budget, tokenizer: budgets.append(budget) or nothing)
+    window = opened(style, 32_000, repo=repo, slices={"code": {"each": 5000}} if chosen else None)
+    window.build()
+    window.add("Now mend the importer.")
+    step(window, style, "done")
+    first, later = budgets
+    assert later == first if chosen else later < first / 3
+
+
 @SEEDS
 def test_whatever_leaves_is_summarised_or_named(style, seed):
     dice, asked, outputs = random.Random(seed), [], []

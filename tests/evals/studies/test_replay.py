@@ -21,7 +21,10 @@ def test_the_documented_command_compares_every_strategy_and_leaves_the_repositor
     assert found["output_tokens"] > 2 * found["limit"]
     for row in found["rows"]:
         assert (row["pins_lost"], row["unsound"]) == (0, 0), row["strategy"]
+        assert (row["instructions_lost"] > 0) == (row["strategy"] == "baseline"), row["strategy"]
+        assert 0 < row["p_value"] <= 1
         assert 0 < row["kept"]["facts"] <= found["needed"]["facts"]
+    assert found["rows"][-1]["head_starts"] > found["rows"][-2]["head_starts"]
     assert before == {path: path.stat().st_mtime_ns for path in SHOP.rglob("*")}
 
 
@@ -30,6 +33,7 @@ def test_a_seed_fixes_the_run_and_only_a_tool_shows_a_fact_before_its_use():
         homes = unique_lines(scratch.sources)
         run, again, other = (script_run(scratch, file_jobs(homes), homes, seed, 50) for seed in (1, 1, 2))
     assert run == again != other
+    assert any(turn.instruction and turn.user for turn in run)
     assert {turn.tool for turn in run} >= {"read", "grep", "pack", "edit"}
     used = [(at, turn.fact) for at, turn in enumerate(run) if turn.fact]
     assert {fact.kind for _, fact in used} == {"task", "blind"}
