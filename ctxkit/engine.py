@@ -23,7 +23,7 @@ from ctxkit.pack.sources import Sources
 from ctxkit.plugins import Embedder, Ranker, Retriever
 from ctxkit.rank.ranking import Ranking, rank
 from ctxkit.records import Hits, Pack
-from ctxkit.retrieve.candidates import Candidates, retrieve
+from ctxkit.retrieve.candidates import Candidates, ViewEvidence, retrieve
 from ctxkit.retrieve.query import Query, analyse
 from ctxkit.retrieve.scope import Scope, scope_of
 from ctxkit.retrieve.semantic import Vectors
@@ -137,13 +137,21 @@ class Engine:
             def answer(reading: Reading) -> tuple[Pack, Ranking]:
                 stopwatch.lap("index")
                 scope = scope_of(reading.fresh, self.root, request.first, request.include, request.exclude)
-                ranking = self._rank(query, scope, strategy, budget)
+                ranking, evidence = self._rank(query, scope, strategy, budget)
                 stopwatch.lap("rank")
                 given = request.given(reading.snapshot, reading.sources) if request.given else None
                 options = PackOptions(
-                    budget, format, strategy, reading.tokenizer, scope.first, scope.allowed_files, given, request.leads
+                    budget,
+                    format,
+                    strategy,
+                    reading.tokenizer,
+                    scope.first,
+                    scope.allowed_files,
+                    given,
+                    request.leads,
+                    bool(self._ranker),
                 )
-                pack = fill_budget(ranking, reading.sources, options)
+                pack = fill_budget(ranking, evidence, reading.sources, options)
                 stopwatch.lap("pack")
                 return pack, ranking
 
@@ -160,14 +168,14 @@ class Engine:
             query = analyse(text)
             limit, chosen = whole_number(limit, "the limit", 1), self.strategy(strategy)
             scope = scope_of(self.refresh(), self.root, (), include, exclude)
-            ranking = self._rank(query, scope, chosen, limit * _TOKENS_OF_A_HIT)
+            ranking, _ = self._rank(query, scope, chosen, limit * _TOKENS_OF_A_HIT)
             self.vectors.resume(scope.snapshot)
         return Hits(map(ranking.hit, range(min(limit, len(ranking)))), messages(notices))
 
     def rank_topic(self, topic: str, reading: Reading, budget: int) -> Ranking:
         """The default strategy's ranking of the whole repository, for a call that already has a reading."""
         query, strategy = analyse(topic), self.strategy(None)
-        ranking = self._rank(query, scope_of(reading.fresh, self.root), strategy, budget)
+        ranking, _ = self._rank(query, scope_of(reading.fresh, self.root), strategy, budget)
         self.vectors.resume(reading.snapshot)
         return ranking
 
@@ -283,7 +291,7 @@ class Engine:
     def strategy(self, name: str | None) -> Strategy:
         return strategy_named(self.config, name or self.config.pack.strategy)
 
-    def _rank(self, query: Query, scope: Scope, strategy: Strategy, budget: int) -> Ranking:
+    def _rank(self, query: Query, scope: Scope, strategy: Strategy, budget: int) -> tuple[Ranking, ViewEvidence]:
         known = [retriever.name for retriever in self._retrievers]
         for name in sorted(strategy.retrievers.keys() - known) if known else ():
             warn("config", f"the strategy weighs a retriever {show(name)}, but there is none. {suggest(name, known)}")
@@ -293,7 +301,7 @@ class Engine:
             check_cancelled()
             ranking = rank(candidates, strategy, self._ranker)
         check_cancelled()
-        return ranking
+        return ranking, candidates.evidence
 
     def _setup(self) -> _Setup:
         """The running call's, or else one for the config files as they are now."""

@@ -71,6 +71,8 @@ class Pack:
     """In a session, what the pack would show had it not been given earlier. Best first."""
     leads: tuple[Lead, ...] = ()
     """If they were asked for, the likeliest places that are not shown. In the order of the text."""
+    confidence: float | None = None
+    """The estimated chance that the reader now has every line that the query needs. None except from `pack`."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -101,7 +101,7 @@ class Tools:
             given["limit"] = min(given.get("limit", 10), budget)  # No more could be shown.
             return replies.hits_reply(self._source.search(**given), warnings, more, budget, count)
         if name == "pack":
-            given.setdefault("leads", True)  # An agent with these tools can read on.
+            given["leads"] = True  # An agent with these tools can read on.
         room = budget - replies.room_for_notes(budget)
         folded: dict[str, Any] = {"outline": self._outline, "symbol": self._symbol}
         pack = (folded.get(name) or getattr(self._source, name))(**given, budget=room)

@@ -175,7 +175,8 @@ def explanation(pack: "Pack") -> str:
     source, files = sum(span.tokens for span in pack.spans), len({span.path for span in pack.spans})
     lines = [
         f"{pack.tokens:,} of {pack.budget:,} tokens ({pack.tokenizer}): {counted(len(pack.spans), 'spans')} in "
-        f"{counted(files, 'files')}, and about {max(pack.tokens - source, 0):,} for the frame\n\n"
+        f"{counted(files, 'files')}, and about {max(pack.tokens - source, 0):,} for the frame. "
+        f"Confidence: {pack.confidence}\n\n"
     ]
     rows = [(f"{s.score:.3f}", str(s.tokens), s.form, _place(s), s.name, _why(s.why)) for s in pack.spans]
     lines.append(table([("score", "tokens", "form", "span", "name", "signals"), *rows]))

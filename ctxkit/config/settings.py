@@ -68,6 +68,8 @@ class Strategy(Table, frozen=True):
     """A weights file for the weighted ranker; empty for the one that ships with ctxkit."""
     forms: Annotated[tuple[Form, ...], Meta(min_length=1)] = ("body", "signature")
     placement: Placement = "edges"
+    stop_early: bool = True
+    """Whether a question's pack ends once the answer seems whole, or seems not to be there."""
     retrievers: dict[str, Annotated[float, Meta(ge=0, le=1000)]] = {}
     """By name, the weight that the weighted ranker gives each of the user's own retrievers."""
 

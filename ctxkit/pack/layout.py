@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ctxkit.config.settings import Form, Placement
 from ctxkit.pack.draft import Detail, Draft, Piece, consecutive
@@ -60,6 +60,17 @@ def excerpt_of(shown: ShownFile, draft: Draft, snapshot: Snapshot, sources: Sour
     passages += [Passage(start, end, WITHHELD, ()) for start, end in consecutive(shown.withheld)]
     passages.sort(key=lambda passage: passage.start)
     return Excerpt(snapshot.files.paths[shown.file], snapshot.entries[shown.file].language, len(lines), passages)
+
+
+def with_passage(excerpts: Sequence[Excerpt], blank: Excerpt, passage: Passage) -> list[Excerpt]:
+    """Add a passage to its file, which `blank` names. A file that was not shown yet stands first."""
+    excerpts = excerpts if any(each.path == blank.path for each in excerpts) else [blank, *excerpts]
+    return [
+        replace(each, passages=sorted([*each.passages, passage], key=lambda one: one.start))
+        if each.path == blank.path
+        else each
+        for each in excerpts
+    ]
 
 
 def _stretches(pieces: Sequence[Piece]) -> list[Stretch]:

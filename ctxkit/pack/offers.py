@@ -4,7 +4,7 @@ Each unit is absent, a signature or a body: a multiple-choice knapsack. Taking s
 solves its linear relaxation, and pieces are small beside a budget, so little is lost.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +25,11 @@ _SUPPORTED = 6
 _LEAST_CONFIDENCE = 0.3
 _NOISE = (2e-5, 2e-4)
 """A unit this much less likely than the best is not worth its tokens: for a change, and for a question."""
+_ENOUGH = 1.6e-5
+"""The least share of all chances, for each token, that a question's pack pays for. See docs/results.md."""
+_USUAL_BUDGET = 8000
+"""A larger budget says that tokens are cheap, and the floor falls so that packs grow about in proportion."""
+_ALWAYS_SUPPORTED = 2
 _SHARES_WHEN_TOO_LARGE: tuple[tuple[Form, float], ...] = (("body", 0.5), ("signature", 0.75), ("body", 0.85))
 """Of files that were asked for and do not fit: the likeliest bodies, an outline, then more bodies."""
 
@@ -42,13 +47,22 @@ class Offer:
     share: float = 1.0
     """It is taken only while the pack stays within this share of the budget."""
     supports: bool = False
+    reason: str = ""
+    """Why it is offered, if not for its place in the ranking."""
 
 
-def offers_for(ranking: Ranking, forms: Collection[Form], first: Sequence[int], budget: int) -> Iterator[Offer]:
+def offers_asked_for(ranking: Ranking, first: Sequence[int], budget: int) -> Iterator[Offer]:
+    """The files in `first`, and then what the query names."""
     in_first = np.flatnonzero(np.isin(ranking.snapshot.units.file[ranking.units], first))
     for places in (in_first, np.arange(ranking.asked_for)):
-        yield from (offer for offer in _ahead_of_all(ranking, places, budget) if offer.form in forms)
-    yield from _by_density(ranking, forms)
+        yield from _ahead_of_all(ranking, places, budget)
+
+
+def until_answered(offers: Iterable[Offer], ranking: Ranking, budget: int) -> Iterator[Offer]:
+    """Leave out what is too unlikely for its tokens to be part of a question's answer."""
+    floor = _ENOUGH * ranking.chances.sum() * (_USUAL_BUDGET / max(budget, _USUAL_BUDGET)) ** 2
+    # Questions often ask what the best hits call, which is cheap to show and which no word of theirs may match.
+    return (offer for offer in offers if offer.density > floor or (offer.supports and offer.at < _ALWAYS_SUPPORTED))
 
 
 def _ahead_of_all(ranking: Ranking, places: Ints, budget: int) -> Iterator[Offer]:
@@ -61,7 +75,7 @@ def _ahead_of_all(ranking: Ranking, places: Ints, budget: int) -> Iterator[Offer
         )
 
 
-def _by_density(ranking: Ranking, forms: Collection[Form]) -> Iterator[Offer]:
+def offers_by_density(ranking: Ranking, forms: Collection[Form]) -> Iterator[Offer]:
     table = ranking.snapshot.units
     places = np.flatnonzero(
         ranking.chances > np.interp(ranking.question_weight, (0, 1), _NOISE) * ranking.chances.max(initial=0)

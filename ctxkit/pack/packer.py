@@ -3,20 +3,25 @@
 import itertools
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ctxkit.config.settings import Format, Strategy
+from ctxkit.pack.confidence import Match, confidence_of, match_of
 from ctxkit.pack.draft import Detail, Draft, Given, Prices
 from ctxkit.pack.frame import Excerpt, Passage, file_frame, legend, marker_line, quoted, render
-from ctxkit.pack.layout import ShownFile, Stretch, excerpt_of, lay_out
+from ctxkit.pack.layout import ShownFile, Stretch, excerpt_of, lay_out, with_passage
 from ctxkit.pack.leads import by_file, choose_leads, render_leads, room_for_leads
-from ctxkit.pack.offers import Offer, offers_for
+from ctxkit.pack.long_lines import pieces_of_long_lines
+from ctxkit.pack.offers import Offer, offers_asked_for, offers_by_density, until_answered
+from ctxkit.pack.questions import is_question, offers_for_question, padding_filter
 from ctxkit.pack.sources import Sources
 from ctxkit.rank.ranking import Ranking, rounded
 from ctxkit.records import Pack, Span
+from ctxkit.retrieve.candidates import ViewEvidence
+from ctxkit.retrieve.query import Query
 from ctxkit_indexers.arrays import Bools
 from ctxkit_indexers.models import Tokenizer
 from ctxkit_indexers.notices import warn
@@ -27,6 +32,8 @@ _PLAIN_NAME = re.compile(r"[\w$.:]{1,60}")
 _NEAR_MISSES = 8
 _SPARE_FOR_LEADS = 100
 """However small the budget, leads may have this many of the tokens that code leaves over."""
+_IF_ABSENT = 1300
+"""Tokens: enough for the nearest code, in case the answer is there after all."""
 _MAY_FIT = 2.0
 """Estimates can be this far above a tokenizer's count, so a repository this much over the budget is still tried."""
 _FILLER = 0.4
@@ -45,12 +52,25 @@ class PackOptions:
     allowed_files: Bools
     given: Given | None = None
     leads: bool = False
+    is_reranked: bool = False
+    """By a ranker of the user's."""
 
 
-def fill_budget(ranking: Ranking, sources: Sources, options: PackOptions) -> Pack:
+def fill_budget(ranking: Ranking, evidence: ViewEvidence, sources: Sources, options: PackOptions) -> Pack:
     """The whole repository if it fits, and otherwise what is worth the most for its tokens."""
-    packer = _Packer(ranking, sources, options)
-    return packer.everything() or packer.selection()
+    strategy = options.strategy
+    # What is done for questions relies on the weighted ranker's chances.
+    asks = is_question(evidence.query) and strategy.ranker == "weighted" and not options.is_reranked
+    match = match_of(evidence, ranking) if asks else None
+    packer = _Packer(ranking, sources, options, evidence.query, asks, match, options.budget)
+    whole = packer.everything()
+    # A caller who names files, or who brings a retriever, knows more than the words can tell.
+    is_guided = options.first or not options.allowed_files.all() or any(map(np.any, evidence.plain_scores.values()))
+    if match and match.absence > 0 and not is_guided and (match.missing or not whole):
+        warn("query", match.warning())
+        if strategy.stop_early and ranking.snapshot.units.tokens[ranking.units[: ranking.asked_for]].sum() < _IF_ABSENT:
+            packer = replace(packer, limit=min(options.budget, _IF_ABSENT))
+    return whole or packer.selection()
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +78,11 @@ class _Packer:
     ranking: Ranking
     sources: Sources
     options: PackOptions
+    query: Query
+    is_question: bool
+    match: Match | None
+    limit: int
+    """The budget, or less where the answer seems not to be there."""
 
     def everything(self) -> Pack | None:
         snapshot, options = self.ranking.snapshot, self.options
@@ -74,26 +99,48 @@ class _Packer:
         return self._finished(draft, shown, text, tokens) if tokens <= options.budget else None
 
     def selection(self) -> Pack:
-        options, draft = self.options, self._blank_draft()
-        offers = offers_for(self.ranking, options.strategy.forms, options.first, options.budget)
-        files = self.ranking.snapshot.units.file  # What a shown unit uses may lie in an excluded file.
-        offers = (offer for offer in offers if options.allowed_files[files[offer.unit]])
-        for_leads = room_for_leads(options.budget) if options.leads else 0
-        _fill(draft, offers, options.budget - options.tokenizer.count(legend()), for_leads)
+        options, draft, query = self.options, self._blank_draft(), self.query
+        for_leads = room_for_leads(self.limit) if options.leads else 0
+        _fill(draft, self._offers(), self.limit - options.tokenizer.count(legend()), for_leads)
+        long_lines = []
+        if "body" in options.strategy.forms:
+            long_lines = pieces_of_long_lines(self.ranking, draft, self.sources, query.terms, self.limit)
         while True:
-            shown, text, tokens = self._written(draft)
-            if tokens <= options.budget:
-                pack = self._finished(draft, shown, text, tokens)
-                return self._with_leads(pack, draft, max(for_leads, _SPARE_FOR_LEADS)) if options.leads else pack
-            # In proportion, for a tokenizer whose count of the whole is far from the sum of the parts.
-            draft.give_back(math.ceil(draft.tokens * (tokens - options.budget) / tokens))
+            shown, text, tokens = self._written(draft, long_lines)
+            if tokens <= self.limit:
+                break
+            if draft.steps:  # In proportion, for a tokenizer whose count of the whole is far from the sum of the parts.
+                draft.give_back(math.ceil(draft.tokens * (tokens - self.limit) / tokens))
+            else:
+                long_lines.pop()
+        for file, piece in long_lines:
+            place = f"{self.ranking.snapshot.files.paths[file]}:{piece.start}"
+            warn("budget", f"{place} is one long line, and only an excerpt is shown. `read` gives all of it.")
+        if not long_lines and self.limit == options.budget:
+            self._warn_of_budget(draft)
+        pack = self._finished(draft, shown, text, tokens)
+        return self._with_leads(pack, draft, max(for_leads, _SPARE_FOR_LEADS)) if options.leads else pack
+
+    def _offers(self) -> Iterator[Offer]:
+        ranking, options = self.ranking, self.options
+        ahead = offers_asked_for(ranking, options.first, self.limit)
+        rest = offers_by_density(ranking, options.strategy.forms)
+        if self.is_question:
+            ahead = itertools.chain(ahead, offers_for_question(self.query, ranking, options.allowed_files))
+        if self.is_question and options.strategy.stop_early:
+            rest = until_answered(rest, ranking, options.budget)
+            rest = itertools.filterfalse(padding_filter(self.query, ranking, self.sources), rest)
+        files = ranking.snapshot.units.file  # What a shown unit uses may lie in an excluded file.
+        for offer in itertools.chain(ahead, rest):
+            if offer.form in options.strategy.forms and options.allowed_files[files[offer.unit]]:
+                yield offer
 
     def _with_leads(self, pack: Pack, draft: Draft, room: int) -> Pack:
         count = self.options.tokenizer.count
-        leads = choose_leads(self.ranking, draft, min(room, pack.budget - pack.tokens), count)
+        leads = choose_leads(self.ranking, draft, min(room, self.limit - pack.tokens), count)
         while leads:
             text = pack.text + render_leads(leads)
-            if (tokens := count(text)) <= pack.budget:
+            if (tokens := count(text)) <= self.limit:
                 return replace(pack, text=text, tokens=tokens, leads=by_file(leads))
             leads.pop()
         return pack
@@ -107,10 +154,14 @@ class _Packer:
         )
         return Draft(self.ranking.snapshot, self.sources, count, prices, self.options.given)
 
-    def _written(self, draft: Draft) -> tuple[list[ShownFile], str, int]:
+    def _written(
+        self, draft: Draft, long_lines: Sequence[tuple[int, Passage]] = ()
+    ) -> tuple[list[ShownFile], str, int]:
         snapshot, options = self.ranking.snapshot, self.options
         shown = lay_out(draft.only(loaded=False), snapshot, options.strategy.placement, options.first)
         excerpts = [excerpt_of(file, draft, snapshot, self.sources) for file in shown]
+        for file, piece in reversed(long_lines):
+            excerpts = with_passage(excerpts, excerpt_of(ShownFile(file, (), ()), draft, snapshot, self.sources), piece)
         text = _reminder(self._loaded(draft)) + render(excerpts, options.format)
         return shown, text, options.tokenizer.count(text) if text else 0
 
@@ -123,7 +174,9 @@ class _Packer:
 
     def _finished(self, draft: Draft, shown: Sequence[ShownFile], text: str, tokens: int) -> Pack:
         ranking, paths = self.ranking, self.ranking.snapshot.files.paths
-        self._warn(draft, shown)
+        if secret := [f"{paths[file.file]}:{file.withheld[0]}" for file in shown if file.withheld]:
+            warn("secret", f"lines that seem to hold secrets were left out, at {', '.join(secret)}.")
+        is_shown = np.isin(ranking.units, [unit for unit in draft.pieces if draft.has(unit, Detail.BODY)])
         missed = (at for at, unit in enumerate(ranking.units) if not draft.has(int(unit), Detail.BODY))
         return Pack(
             text=text,
@@ -134,12 +187,15 @@ class _Packer:
             tokenizer=self.options.tokenizer.name,
             near_misses=tuple(map(ranking.hit, itertools.islice(missed, _NEAR_MISSES))),
             loaded=self._loaded(draft),
+            confidence=confidence_of(ranking, is_shown, self.match),
         )
 
     def _span(self, path: str, stretch: Stretch) -> Span:
         piece, ranking = stretch.leading, self.ranking
         at = piece.offer.at
-        if at == len(ranking):
+        if piece.offer.reason and piece.unit == piece.offer.unit:
+            score, why = 0.0, {piece.offer.reason: 1.0}
+        elif at == len(ranking):
             score, why = 0.0, {"everything_fits": 1.0}
         elif piece.unit != piece.offer.unit:
             score, why = 0.0, {"encloses_shown_code": 1.0}
@@ -154,7 +210,7 @@ class _Packer:
             path, stretch.start, stretch.end, stretch.form, score, why or {"best_left": 1.0}, name, stretch.tokens
         )
 
-    def _warn(self, draft: Draft, shown: Sequence[ShownFile]) -> None:
+    def _warn_of_budget(self, draft: Draft) -> None:
         files, options = self.ranking.snapshot.files, self.options
         has_body = any(
             piece.detail == Detail.BODY and piece.unit == piece.offer.unit for piece in draft.pieces.values()
@@ -169,8 +225,6 @@ class _Packer:
         for file in options.first:
             if not all(draft.has(unit, Detail.BODY) for unit in files.units_of(file)):
                 warn("budget", f"{files.paths[file]} was to come first but is not shown whole. Raise the budget.")
-        if secret := [f"{files.paths[file.file]}:{file.withheld[0]}" for file in shown if file.withheld]:
-            warn("secret", f"lines that seem to hold secrets were left out, at {', '.join(secret)}.")
 
 
 def _fill(draft: Draft, offers: Iterable[Offer], whole: int, for_leads: int) -> None:

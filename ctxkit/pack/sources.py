@@ -1,9 +1,11 @@
 """The text of indexed files, read from disk and checked by content against the snapshot."""
 
+import re
 from collections.abc import Callable
 
 from ctxkit_indexers.cancellation import check_cancelled
 from ctxkit_indexers.chunking import digest_of
+from ctxkit_indexers.languages import LANGUAGES
 from ctxkit_indexers.source import Skip, lines_of, to_text
 from ctxkit_indexers.store import Snapshot
 
@@ -23,6 +25,15 @@ class Sources:
         if file not in self._lines:
             self._lines[file] = self._read(file)
         return self._lines[file]
+
+    def inline_tests(self, file: int) -> set[int]:
+        """The units in the file's test modules."""
+        snapshot = self._snapshot
+        if not (pattern := LANGUAGES[snapshot.entries[file].language].inline_tests):
+            return set()
+        text, starts = "\n".join(self.lines(file) or []), snapshot.units.signature_start
+        spans = [[text.count("\n", 0, end) for end in found.span()] for found in re.finditer(pattern, text)]
+        return {unit for unit in snapshot.files.units_of(file) for above, last in spans if above < starts[unit] <= last}
 
     def _read(self, file: int) -> list[str] | None:
         check_cancelled()  # Every verb that goes through many files passes here.

@@ -1,0 +1,156 @@
+"""Fit and measure what packs do for questions: saying that the answer is not there, stopping early, and confidence.
+
+usage: confidence.py [--fit] [--changes TASKS...]
+
+Each question is asked of its own repository and of the others in its set. With --fit, the set is
+datasets/questions/tuning, and ctxkit/pack/confidence.json is rewritten: do that after the ranker or the embedder
+changes. Without it, the set is datasets/questions/held-out, whose questions are also asked of the tuning repositories.
+--changes names bug reports or mined tasks, on which the confidence of changes is fitted or measured.
+"""
+
+import argparse
+import contextlib
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+import ctxkit
+from ctxkit.engine import engine_of
+from ctxkit.pack.confidence import MODELS_FILE, clues_of_pack, load_models, match_of
+from ctxkit.pack.questions import is_question
+from ctxkit.pack.request import PackRequest
+from ctxkit.rank.ranking import rank
+from ctxkit.retrieve.query import analyse
+from ctxkit.retrieve.scope import scope_of
+from ctxkit_evals.tasks import load_tasks, locate
+from ctxkit_evals.tasks.corpora import CorpusFolders
+
+QUESTIONS = Path(__file__).parents[2] / "datasets" / "questions"
+BUDGETS = (600, 2000, 8000)
+FALSE_ALARMS = 0.035
+"""Allowed on the tuning questions, which leaves a margin below 5% for others."""
+RIDGE = 0.05
+CONFIG = {"strategies": {"full": {"stop_early": False}}}
+
+
+def match_for(repo, text):
+    engine, query = engine_of(repo), analyse(text)
+    if not is_question(query):
+        return None
+    with engine.call():
+        strategy = engine.strategy(None)
+        candidates = engine.retrieve(query, scope_of(engine.refresh(), engine.root), strategy, BUDGETS[-1])
+        return match_of(candidates.evidence, rank(candidates, strategy))
+
+
+def holds(places, facts) -> bool:
+    lines = {(place.path, line) for place in places for line in range(place.start_line, place.end_line + 1)}
+
+    def is_met(choice) -> bool:
+        return all((part.path, line) in lines for part in choice for line in range(part.start_line, part.end_line + 1))
+
+    return all(any(map(is_met, fact.choices)) for fact in facts)
+
+
+def packed(repo, task, facts, match, budget, strategy="default", leads=False) -> dict:
+    result = engine_of(repo).pack(PackRequest(task.query, budget, strategy=strategy, leads=leads))
+    pack, ranking = result.pack, result.ranking
+    bodies = [(ranking.snapshot.files.ids[span.path], span) for span in pack.spans if span.form == "body"]
+    shown = [
+        unit for file, span in bodies for unit in ranking.snapshot.units_between(file, span.start_line, span.end_line)
+    ]
+    return {
+        "clues": clues_of_pack(ranking, np.isin(ranking.units, shown), match),
+        "met": holds(pack.spans, facts),
+        "led": holds([*pack.spans, *pack.leads], facts),
+        "tokens": pack.tokens,
+        "confidence": pack.confidence,
+    }
+
+
+def collect(questions: Sequence, changes: Sequence, other_corpora: Sequence[str], is_fitting: bool) -> dict[str, list]:
+    rows = defaultdict(list)
+    with contextlib.closing(CorpusFolders()) as folders:
+        asked_of = {task.corpus for task in questions}.union(other_corpora)
+        for corpus in sorted(asked_of | {task.corpus for task in changes}):
+            root = folders.root_of(corpus)
+            with ctxkit.open(root, config=CONFIG, background=False) as repo:
+                repo.index()
+                for task in [*(questions if corpus in asked_of else ()), *(t for t in changes if t.corpus == corpus)]:
+                    match = match_for(repo, task.query)
+                    if task in questions:
+                        rows["right" if task.corpus == corpus else "wrong"].append(match)
+                    if task.corpus != corpus:
+                        continue
+                    facts = locate(task, root)
+                    packs = [packed(repo, task, facts, match, budget) for budget in BUDGETS]
+                    rows["question" if match else "change"] += packs
+                    if task in questions:
+                        rows["questions, stopping early"].append(packs[-1])
+                        rows["questions, filling"].append(packed(repo, task, facts, match, BUDGETS[-1], "full"))
+                    elif not is_fitting:
+                        rows["changes"].append(packs[-1])
+                        rows["changes, with leads"].append(packed(repo, task, facts, match, BUDGETS[-1], leads=True))
+    return rows
+
+
+def fitted(clues: Sequence[dict], outcomes: Sequence[bool], without: str = "") -> tuple[dict[str, float], np.ndarray]:
+    """Logistic regression by Newton's method. Returns the weights, and each row's log-odds."""
+    names = [name for name in clues[0] if name != without]
+    table = np.array([[1, *(row[name] for name in names)] for row in clues])
+    weights = np.zeros(table.shape[1])
+    for _ in range(25):
+        chances = 1 / (1 + np.exp(-table @ weights))
+        curvature = (table.T * chances * (1 - chances)) @ table + RIDGE * np.eye(len(weights))
+        weights += np.linalg.solve(curvature, table.T @ (np.array(outcomes) - chances) - RIDGE * weights)
+    return dict(zip(["bias", *names], weights.tolist(), strict=True)), table @ weights
+
+
+def fit(rows: dict[str, list], with_changes: bool) -> None:
+    models = load_models()
+    right, wrong = ([match.clues for match in rows[name] if match] for name in ("right", "wrong"))
+    for name, without in (("absence", ""), ("absence_without_vectors", "cosine")):
+        models[name], odds = fitted(right + wrong, [False] * len(right) + [True] * len(wrong), without)
+        models[name]["bias"] -= np.quantile(odds[: len(right)], 1 - FALSE_ALARMS)
+    for name in ("question", "change") if with_changes else ("question",):
+        models[name], _ = fitted([row["clues"] for row in rows[name]], [row["met"] for row in rows[name]])
+    rounded = {name: {clue: round(weight, 3) for clue, weight in model.items()} for name, model in models.items()}
+    MODELS_FILE.write_text(json.dumps(rounded, indent=2) + "\n")
+
+
+def report(rows: dict[str, list], is_fitting: bool) -> None:
+    for name in ("right", "wrong"):
+        alarms = sum(bool(match and match.absence > 0) for match in rows[name])
+        print(f"said to be absent from the {name} repository: {alarms} of {len(rows[name])}")
+    for name in ("questions, stopping early", "questions, filling", "changes", "changes, with leads"):
+        if rows[name]:
+            met, led, tokens = (np.mean([row[key] for row in rows[name]]) for key in ("met", "led", "tokens"))
+            print(f"{len(rows[name])} {name}: had all facts {met:.1%}, shown or led {led:.1%}, {tokens:.0f} tokens")
+    for name in () if is_fitting else ("question", "change"):
+        for low, high in ((0, 0.4), (0.4, 0.7), (0.7, 0.9), (0.9, 1.01)):
+            if group := [row for row in rows[name] if low <= row["confidence"] < high]:
+                said, met = (np.mean([row[key] for row in group]) for key in ("confidence", "met"))
+                print(f"{len(group)} packs for a {name} with a mean confidence of {said:.0%}: {met:.0%} had all facts")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
+    parser.add_argument("--fit", action="store_true")
+    parser.add_argument("--changes", nargs="+", type=Path, default=[])
+    arguments = parser.parse_args()
+    tuning, held_out = (
+        [task for path in sorted((QUESTIONS / name).glob("*.jsonl")) for task in load_tasks(path)]
+        for name in ("tuning", "held-out")
+    )
+    changes = [task for path in arguments.changes for task in load_tasks(path)]
+    rows = collect(tuning if arguments.fit else held_out, changes, [task.corpus for task in tuning], arguments.fit)
+    if arguments.fit:
+        fit(rows, bool(changes))
+    report(rows, arguments.fit)
+
+
+if __name__ == "__main__":
+    main()
