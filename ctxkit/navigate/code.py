@@ -228,13 +228,3 @@ def _nearest_paths(path: str, paths: Iterable[str]) -> list[str]:
     names = difflib.get_close_matches(path.rpartition("/")[2], by_name, n=2, cutoff=0.8)
     alike = [known for name in names for known in by_name[name]]
     return [known for known in alike if known.endswith("/" + path)][:3] or difflib.get_close_matches(path, alike, 3, 0)
-
-
-def inline_tests(code: Code, file: int) -> set[int]:
-    """The units in the file's test modules."""
-    snapshot = code.snapshot
-    if not (pattern := LANGUAGES[snapshot.entries[file].language].inline_tests):
-        return set()
-    text, starts = "\n".join(code.lines(file)), snapshot.units.signature_start
-    spans = [[text.count("\n", 0, end) for end in found.span()] for found in re.finditer(pattern, text)]
-    return {unit for unit in snapshot.files.units_of(file) for above, last in spans if above < starts[unit] <= last}

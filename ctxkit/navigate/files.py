@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from ctxkit.arguments import whole_number
-from ctxkit.navigate.code import Code, Plan, Shown, Step, in_turns, inline_tests, summary_then
+from ctxkit.navigate.code import Code, Plan, Shown, Step, in_turns, summary_then
+from ctxkit.pack.long_lines import LONG_LINE
 from ctxkit_indexers.chunking import Kind
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.languages import LANGUAGES
@@ -20,7 +21,7 @@ def plan_outline(code: Code, path: str) -> Plan:
     file, table = code.file_at(path), code.snapshot.units
     units = _outlined(code, file) or code.snapshot.files.units_of(file)
     # Every name before any doc line, and the outer ones first, so that a cut outline still spans the file.
-    tests = inline_tests(code, file)
+    tests = code.reading.sources.inline_tests(file)
     units = sorted(units, key=lambda unit: (unit in tests, table.parent[unit] >= 0))
     steps = [Step("signatures", path, code.signature(unit, "outline", doc=False)) for unit in units]
     steps += [Step("doc lines", path, code.signature(unit, "outline")) for unit in units if table.doc_start[unit]]
@@ -79,6 +80,8 @@ def plan_reading(code: Code, path: str, start: int, end: int | None) -> Plan:
     def left_out(rest: Sequence[Step]) -> str:
         first = rest[0].shown[0].start
         remedy = "Raise the budget." if first == start else f"Read on from line {first}, or raise the budget."
+        if (width := len(code.lines(file)[first - 1])) > LONG_LINE:
+            remedy = f"Line {first} has {width:,} characters. Raise the budget, or pack its words for an excerpt."
         return f"Left out: lines {first}-{last}. {remedy}"
 
     steps = [Step("lines", path, [Shown(file, line, line, "body", "asked_for")]) for line in range(start, last + 1)]

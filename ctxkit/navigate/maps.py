@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ctxkit.navigate.code import Code, Plan, Step, in_turns, inline_tests
+from ctxkit.navigate.code import Code, Plan, Step, in_turns
 from ctxkit_indexers.arrays import Floats
 from ctxkit_indexers.chunking import Kind
 from ctxkit_indexers.phrases import counted, some_of
@@ -110,7 +110,7 @@ def _definitions(code: Code, file: int, chances: Floats | None) -> Iterator[tupl
     snapshot, table, symbols = code.snapshot, code.snapshot.units, code.snapshot.symbols
     units = [unit for unit in snapshot.files.units_of(file) if table.kind[unit] <= Kind.TYPE and not table.part[unit]]
     names = [symbols.names_in(symbols.defines, unit)[:1] for unit in units]
-    tests = inline_tests(code, file)
+    tests = code.reading.sources.inline_tests(file)
     units = [unit for unit, name in zip(units, names, strict=True) if len(name)]
     if not units:
         return

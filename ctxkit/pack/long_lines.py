@@ -10,7 +10,7 @@ from ctxkit.pack.sources import Sources
 from ctxkit.rank.ranking import Ranking
 from ctxkit_indexers.views import term_keys
 
-_LONG = 2000
+LONG_LINE = 2000
 _WIDTH = 1000
 """Both are in characters. A small budget gets one character for each of its tokens."""
 _BEST_HITS = 3
@@ -25,7 +25,7 @@ def pieces_of_long_lines(
     table, pieces = ranking.snapshot.units, []
     for unit in ranking.units[:_BEST_HITS].tolist():
         file = int(table.file[unit])
-        if table.tokens[unit] < _LONG / 10 or draft.is_known(unit) or not (lines := sources.lines(file)):
+        if table.tokens[unit] < LONG_LINE / 10 or draft.is_known(unit) or not (lines := sources.lines(file)):
             continue
         barred = {*ranking.snapshot.entries[file].secrets}
         if draft.has(unit, Detail.ENCLOSING):
@@ -35,7 +35,7 @@ def pieces_of_long_lines(
         matches = [
             (*_best_place(lines[number - 1], terms, width // _STEPS), number)
             for number in numbers
-            if len(lines[number - 1]) > _LONG and number not in barred
+            if len(lines[number - 1]) > LONG_LINE and number not in barred
         ]
         worth, middle, number = max(matches, default=(0, 0, 0))
         if worth:
