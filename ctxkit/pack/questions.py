@@ -62,7 +62,7 @@ _MAIN_FILES = 6
 _OUTLINE_SHARE = 0.4
 _MANIFEST_UNITS = 2
 _NEVER_PADDING = 3
-"""Among so many best hits, a licence or a golden file may be what was asked for."""
+"""Among so many best hits, a file's head or a data file may be what was asked for."""
 
 
 def is_question(query: Query) -> bool:
@@ -96,11 +96,11 @@ def padding_filter(query: Query, ranking: Ranking, sources: Sources) -> Callable
     inline_tests = functools.cache(sources.inline_tests)
 
     def is_padding(offer: Offer) -> bool:
-        if offer.density == np.inf or (offer.at < _NEVER_PADDING and not offer.supports):
+        if offer.density == np.inf or (offer.at == 0 and not offer.supports):
             return False
         unit, file = offer.unit, int(table.file[offer.unit])
         if table.kind[unit] == Kind.IMPORTS or snapshot.files.role[file] == Role.DATA:
-            return True
+            return offer.at >= _NEVER_PADDING
         if query.wanted_role != Role.TEST and unit in inline_tests(file):
             return True
         lines = sources.lines(file) if table.kind[unit] in (Kind.VALUES, Kind.STATEMENTS) else None

@@ -50,7 +50,9 @@ def test_a_long_function_that_is_cut_says_so(tmp_path):
 
 def test_files_are_placed_best_first_second_best_last(shop):
     placements = ("edges", "best-first", "best-last", "path")
-    with ctxkit.open(SHOP, config={"strategies": {name: {"placement": name} for name in placements}}) as repo:
+    with ctxkit.open(
+        SHOP, config={"strategies": {name: {"placement": name, "stop_early": False} for name in placements}}
+    ) as repo:
         edges, ranked, backwards, by_path = (paths_of(repo.pack("money", 1500, strategy=name)) for name in placements)
     assert len(ranked) > 4
     assert (edges[0], edges[-1], edges[1], edges[-2]) == tuple(ranked[:4])

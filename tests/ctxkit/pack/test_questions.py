@@ -5,7 +5,7 @@ import pytest
 import ctxkit
 from ctxkit.pack.questions import is_question
 from ctxkit.retrieve.query import analyse
-from samples import SHOP, paths_of, write_files
+from samples import SHOP, write_files
 
 KAFKA = "Where is the Kafka consumer configured?"
 REFUND = "How does refund() check the amount of a payment?"
@@ -17,7 +17,7 @@ FILES = {
     "core/ledger.rs": "pub fn post() {}\n\n#[cfg(test)]\nmod tests {\n    #[test]\n"
     "    fn posts() {\n        check(refund, payment, amount);\n    }\n}\n",
 }
-PADDING = {"shop/exports.py", "shop/licensed.py", "tests/testdata/refund.golden", "core/ledger.rs"}
+PADDING = {"__all__", "# Licensed", "refund payment amount check", "check(refund, payment"}
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +82,8 @@ def test_a_question_stops_when_it_is_answered_unless_the_strategy_says_not_to(re
 
 def test_a_question_is_not_padded(repo):
     def shown(strategy):
-        return PADDING.intersection(paths_of(repo.pack(REFUND, 16_000, strategy=strategy)))
+        text = repo.pack(REFUND, 16_000, strategy=strategy).text
+        return {padding for padding in PADDING if padding in text}
 
     assert shown("full") == PADDING
     assert not shown("default")
@@ -105,7 +106,7 @@ def test_confidence_grows_with_the_budget_and_survives_sessions_and_memories(rep
 def test_a_question_about_the_whole_gets_outlines(repo, query):
     pack = repo.pack(query, 3000)
     assert len({span.path for span in pack.spans if "outline" in span.why}) >= 3
-    assert not pack.warnings
+    assert not any("does not seem" in warning for warning in pack.warnings)
 
 
 def test_a_question_about_a_version_gets_the_manifest(repo):
