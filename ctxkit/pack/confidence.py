@@ -23,6 +23,7 @@ MODELS_FILE = Path(__file__).with_name("confidence.json")
 _IDENTIFIER = re.compile(r"_|[a-z][A-Z]")
 _LITERAL = re.compile(r"[\"`“][^\"`”]+[\"`”]|--[\w-]+")
 _BEST_HITS = 30
+_ODDS_WITHOUT_SUBJECT = 2.0
 _MOST_NAMED = 6
 _SURE = 1e-3
 """Shares are kept this far from 0 and 1, where their log-odds would be infinite."""
@@ -36,11 +37,14 @@ class Match:
     missing: tuple[str, ...]
     """The words that occur nowhere."""
     model: str
+    lacks_subject: bool
+    """Half of the words are missing, or a name that is a third of them. Short questions give few other clues."""
 
     @property
     def absence(self) -> float:
         """Above 0 if the answer is probably not in the repository."""
-        return _log_odds(self.model, self.clues)
+        odds = _log_odds(self.model, self.clues)
+        return max(odds, _ODDS_WITHOUT_SUBJECT) if self.lacks_subject else odds
 
     def warning(self) -> str:
         named = ", ".join(f'"{word}"' for word in self.missing[:_MOST_NAMED])
@@ -71,14 +75,14 @@ def match_of(evidence: ViewEvidence, ranking: Ranking) -> Match | None:
         "phrases_found": np.count_nonzero(phrases) / max(len(phrases), 1),
         "identifier_found": (is_identifier & ~is_missing).any(),
         "identifier_missing": (is_identifier & is_missing).any(),
-        "name_missing": (is_name & is_missing).sum() / len(words) ** 0.5,
         "words_missing": is_missing.mean(),
     }
     if evidence.semantic:
         clues["cosine"] = shares @ evidence.semantic.text[ranking.units]
     missing = tuple(word for word, is_so in zip(words, is_missing, strict=True) if is_so)
+    lacks_subject = bool(is_missing.mean() >= 1 / 2 or (is_name & is_missing).mean() >= 1 / 3)
     model = "absence" if evidence.semantic else "absence_without_vectors"
-    return Match({name: float(value) for name, value in clues.items()}, missing, model)
+    return Match({name: float(value) for name, value in clues.items()}, missing, model, lacks_subject)
 
 
 def clues_of_pack(ranking: Ranking, is_shown: Bools, match: Match | None) -> dict[str, float]:

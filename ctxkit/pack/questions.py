@@ -125,7 +125,7 @@ def _outlines(query: Query, ranking: Ranking, allowed_files: Bools) -> Iterator[
     """The main files take turns, each with its outer definitions first."""
     snapshot, table = ranking.snapshot, ranking.snapshot.units
     if topic_words(query):
-        worth = np.bincount(table.file[ranking.units], ranking.chances, len(snapshot.files))
+        worth = np.bincount(table.file[ranking.units], ranking.chances, len(snapshot.files)).astype(float)
     else:
         worth = snapshot.imports.centrality * np.sqrt(snapshot.file_tokens)
         if (readme := snapshot.files.ids.get("README.md")) is not None and allowed_files[readme]:

@@ -30,8 +30,8 @@ from ctxkit_evals.tasks.corpora import CorpusFolders
 
 QUESTIONS = Path(__file__).parents[2] / "datasets" / "questions"
 BUDGETS = (600, 2000, 8000)
-FALSE_ALARMS = 0.035
-"""Allowed on the tuning questions, which leaves a margin below 5% for others."""
+FALSE_ALARMS = 0.015
+"""Allowed to the model on the tuning questions. Those that lack their subject add about as many."""
 RIDGE = 0.05
 CONFIG = {"strategies": {"full": {"stop_early": False}}}
 
@@ -111,7 +111,9 @@ def fitted(clues: Sequence[dict], outcomes: Sequence[bool], without: str = "") -
 
 def fit(rows: dict[str, list], with_changes: bool) -> None:
     models = load_models()
-    right, wrong = ([match.clues for match in rows[name] if match] for name in ("right", "wrong"))
+    right, wrong = (
+        [match.clues for match in rows[name] if match and not match.lacks_subject] for name in ("right", "wrong")
+    )
     for name, without in (("absence", ""), ("absence_without_vectors", "cosine")):
         models[name], odds = fitted(right + wrong, [False] * len(right) + [True] * len(wrong), without)
         models[name]["bias"] -= np.quantile(odds[: len(right)], 1 - FALSE_ALARMS)
