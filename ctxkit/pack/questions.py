@@ -54,7 +54,7 @@ _WORDS_OF_ASKING = frozenset(
         "definition describe design explain find fit function get give handle happen helper high implement "
         "implementation inside laid layout level library list look main major make mean method module need organise "
         "organize out outside overview parameter part piece project repo repository say show signature site structure "
-        "tell through together use walk want without work"
+        "tell through together use version walk want without work"
     )
 )
 """They are about code in general, so they say nothing of what is sought."""
