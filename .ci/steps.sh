@@ -27,7 +27,7 @@ use_real_vocabulary() {
 # Installs all that tests marked `needs` use, apart from what only the slow ones do.
 install_extras() {
     pip install --quiet --no-compile torch==2.13.0 uv # With pip, and first: uv would choose the CUDA build.
-    uv pip install --quiet --editable ".[dev,langchain,llama-index,ragas,ray,sentence-transformers]"
+    uv pip install --quiet --editable ".[dev,langchain-agents,llama-index,openai-agents,pydantic-ai,ragas,ray,sentence-transformers]"
     if ! command -v chromium >/dev/null; then
         apt-get update -qq
         apt-get install -qq -y --no-install-recommends chromium >/dev/null

@@ -1,1 +1,1 @@
-"""Retrievers for other frameworks. Each needs its extra."""
+"""Retrievers and agent adapters for other frameworks. Each needs its extra."""

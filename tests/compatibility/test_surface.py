@@ -16,7 +16,7 @@ def test_every_addition_is_pinned():
     assert not added, "\n".join([f"ADDED or changed. If it is worth keeping for ever, run `{REWRITE}`.", *added])
 
 
-@pytest.mark.needs("langchain_core", "llama_index")
+@pytest.mark.needs("agents", "langchain", "pydantic_ai", "llama_index")
 def test_with_the_frameworks_installed_the_integrations_are_checked_too():
     assert uninstalled_integrations() == []
     assert set(current()) == set(pinned())

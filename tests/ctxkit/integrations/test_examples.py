@@ -55,7 +55,7 @@ class ScriptedModel(QuietHandler):
     "word",
     [
         "ctxkit.aio",
-        pytest.param(".langchain", marks=pytest.mark.needs("langchain_core")),
+        pytest.param(".langchain import", marks=pytest.mark.needs("langchain_core")),
         pytest.param(".llama_index", marks=pytest.mark.needs("llama_index")),
     ],
 )
