@@ -29,9 +29,27 @@ TALK = ["Go on.", "Thanks, looks good.", "How is it going?", "ok", "Lovely weath
 _ids = itertools.count()
 
 
+def reply(style, text, calls=()):
+    if style != "openai-responses":
+        return provider.reply(style, text, calls)
+    made = [{"type": "function_call", "call_id": i, "name": n, "arguments": json.dumps(a)} for i, n, a in calls]
+    return [*([{"role": "assistant", "content": text}] if text else []), *made]
+
+
+def check(request, style):
+    if style != "openai-responses":
+        provider.check(request, style)
+        return
+    calls, results = (
+        [item["call_id"] for item in request["input"] if item.get("type") == kind]
+        for kind in ("function_call", "function_call_output")
+    )
+    assert calls == results
+
+
 def opened(style, limit=5000, **options):
     window = ctxkit.Window(limit, style=style, tokenizer=lambda text: len(text) // 4 + 1, **options)
-    window.add(TASK, provider.reply(style, "Shall I start?"), "Go on.")
+    window.add(TASK, reply(style, "Shall I start?"), "Go on.")
     return window
 
 
@@ -41,7 +59,7 @@ def listing(dice, lines):
 
 def step(window, style, *outputs, say=None, tool="run", **arguments):
     calls = [(f"call_{next(_ids)}", tool, arguments) for _ in outputs]
-    window.add(provider.reply(style, say, calls))
+    window.add(reply(style, say, calls))
     for (call_id, _, _), output in zip(calls, outputs, strict=True):
         window.add_result(call_id, output)
     request = window.build()
@@ -75,7 +93,7 @@ def test_the_task_and_every_instruction_stay_word_for_word(style, seed):
             window, style, *(listing(dice, dice.choice([3, 40, 300])) for _ in range(dice.choice([1, 1, 4])))
         )
         assert all(as_the_users(request, text) for text in said) and not warns(request, "word for word")
-        provider.check(request, style)
+        check(request, style)
         compactions += request.report.compacted
     assert compactions > 3 and len(said) > 3
 
@@ -100,9 +118,9 @@ def test_talk_and_pasted_text_go_before_instructions_and_the_report_says_so(styl
 def test_a_task_that_had_to_leave_is_reported_and_returns(style):
     dice = random.Random(0)
     window = ctxkit.Window(3000, style=style, tokenizer=lambda text: len(text) // 4 + 1)
-    window.add(task := f"{TASK}\n{listing(dice, 120)}", provider.reply(style, "And?"), listing(dice, 250))
+    window.add(task := f"{TASK}\n{listing(dice, 120)}", reply(style, "And?"), listing(dice, 250))
     assert not shows(request := window.build(), task) and warns(request, "the first request among them (h0)")
-    window.add(provider.reply(style, "I see."), "Go on.")
+    window.add(reply(style, "I see."), "Go on.")
     request = next(each for _ in range(30) if (each := step(window, style, listing(dice, 30))).report.compacted)
     assert as_the_users(request, task) and not warns(request, "first request")
 
@@ -160,7 +178,7 @@ def test_a_request_that_ends_on_the_assistants_turn_is_warned_of(style, seed):
     dice, window = random.Random(seed), opened(style, 2500)
     for _ in range(12):
         assert not warns(step(window, style, listing(dice, dice.choice([5, 90]))), "assistant's turn")
-        window.add(provider.reply(style, listing(dice, dice.choice([1, 20]))))
+        window.add(reply(style, listing(dice, dice.choice([1, 20]))))
         assert warns(window.build(), "assistant's turn")
         window.add(dice.choice(TALK))
         assert not warns(window.build(), "assistant's turn")
