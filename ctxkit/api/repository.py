@@ -20,7 +20,7 @@ from ctxkit.retrieve.scope import skipped_files, why_empty
 from ctxkit.retrieve.vectors import VectorKeeper
 from ctxkit_indexers.build import CurrentIndex, connected
 from ctxkit_indexers.errors import UsageError
-from ctxkit_indexers.models import ModelUnavailable, load_tokenizer
+from ctxkit_indexers.models import ModelUnavailable, prepare_tokenizer
 from ctxkit_indexers.notices import Notice, messages, repeat
 from ctxkit_indexers.store import (
     Archive,
@@ -91,7 +91,7 @@ class Repository(Methods):
             sharing.before_embedding(fresh.snapshot)
             engine.vectors.complete(fresh.snapshot, engine.progress, cluster)
             sharing.at_the_end(fresh.snapshot)
-            repeat(Notice("tokenizer", text) for text in load_tokenizer(engine.config.pack.tokenizer, retry=True)[1])
+            repeat(Notice("tokenizer", text) for text in prepare_tokenizer(engine.config.pack.tokenizer))
             return _status_of(self.root, fresh, engine.vectors, notices)
 
     def session(self, *, refill: bool = False) -> Session:

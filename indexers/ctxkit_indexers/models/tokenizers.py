@@ -19,7 +19,7 @@ from ctxkit_indexers.models.downloads import (
     first_line,
     locate,
 )
-from ctxkit_indexers.models.vocabularies import download_vocabulary, encoding_names, load_encoding
+from ctxkit_indexers.models.vocabularies import download_vocabulary, encoding_names, is_at_hand, load_encoding
 
 if TYPE_CHECKING:
     import tiktoken
@@ -80,6 +80,13 @@ def load_tokenizer(choice: str | Tokenizer | Callable[[str], int] = "o200k_base"
     if callable(choice):
         return Counter(f"function:{getattr(choice, '__qualname__', type(choice).__qualname__)}", choice), ()
     raise UsageError("A tokenizer is a name, a function from text to a count, or an object with `name` and `count`.")
+
+
+def prepare_tokenizer(choice: str) -> tuple[str, ...]:
+    """Download what it needs, and return its warnings. A vocabulary that is here already is not loaded."""
+    if choice not in _loaded and choice in encoding_names() and is_at_hand(choice):
+        return ()
+    return load_tokenizer(choice, retry=True)[1]
 
 
 def download_tokenizer(choice: str, portable: Path | None) -> bool:

@@ -39,6 +39,18 @@ def load_encoding(name: str, *, retry: bool) -> "tiktoken.Encoding":
     return tiktoken.Encoding(**_definition(name, lambda url, sha256: _ranks(_vocabulary(url, sha256, retry))))
 
 
+def is_at_hand(name: str) -> bool:
+    """Whether the vocabulary is on this machine. Far quicker than loading it."""
+    found = []
+
+    def look(url: str, sha256: str) -> dict[bytes, int]:
+        found.append(_stored(url, sha256))
+        return {}
+
+    _definition(name, look)
+    return all(found)
+
+
 def download_vocabulary(name: str, portable: Path | None) -> None:
     """Into the portable folder, or else into ctxkit's cache: tiktoken's own may be a temporary folder."""
 
@@ -63,10 +75,12 @@ def _definition(name: str, load: Callable[[str, str], dict[bytes, int]]) -> Any:
 
 def _ranks(vocabulary: bytes) -> dict[bytes, int]:
     fields = vocabulary.split()
-    return dict(zip(map(binascii.a2b_base64, fields[::2]), map(int, fields[1::2]), strict=True))
+    count = len(fields) // 2
+    ranks = range(count) if int(fields[-1]) == count - 1 else map(int, fields[1::2])  # They rise, and few skip any.
+    return dict(zip(map(binascii.a2b_base64, fields[::2]), ranks, strict=True))
 
 
-def _vocabulary(url: str, sha256: str, retry: bool) -> bytes:
+def _stored(url: str, sha256: str) -> bytes | None:
     tiktokens_name = hashlib.sha1(url.encode(), usedforsecurity=False).hexdigest()
     for folder in (*_supplied_folders(), _own_folder()):
         for name in (tiktokens_name, _file_name(url)):
@@ -74,6 +88,12 @@ def _vocabulary(url: str, sha256: str, retry: bool) -> bytes:
                 data = (folder / name).read_bytes()
                 if hashlib.sha256(data).hexdigest() == sha256:
                     return data
+    return None
+
+
+def _vocabulary(url: str, sha256: str, retry: bool) -> bytes:
+    if data := _stored(url, sha256):
+        return data
     data = downloads.attempt(url, lambda: _download(url, sha256), retry=retry)
     with suppress(OSError):
         write_whole(_own_folder() / _file_name(url), data)

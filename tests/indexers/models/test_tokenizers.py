@@ -128,3 +128,13 @@ def test_with_no_hub_either_bytes_count_until_a_retry_succeeds(host, monkeypatch
     assert name == "bytes" and "bytes" in warning
     host.files["/o200k_base.tiktoken"] = VOCABULARY.read_bytes()
     assert load_tokenizer("o200k_base", retry=True)[0].name == "o200k_base"
+
+
+def test_preparing_a_vocabulary_that_is_here_does_not_load_it(monkeypatch):
+    monkeypatch.setattr(loading, "_loaded", {})
+    assert loading.prepare_tokenizer("o200k_base") == () and not loading._loaded
+
+
+def test_preparing_a_vocabulary_that_cannot_be_had_warns(host):
+    [warning] = loading.prepare_tokenizer("o200k_base")
+    assert "could not be downloaded" in warning
