@@ -63,17 +63,27 @@ class Update:
         entries = {path: entry for path, entry in entries.items() if not entry.segment or entry.segment in segments}
         pending = sorted(self.files.keys() - entries.keys())
         workers = Workers(self.meanwhile, self.cluster)
+        unbuilt: dict[str, tuple[dict[str, Analysis], dict[str, bytes]]] = {}
+
+        def build() -> None:
+            while unbuilt:
+                name, files = unbuilt.popitem()
+                stored[name] = self.move_to_disk(name, build_segment(*files))
+
         try:
             for done, paths in self._chunks(pending):
                 name = uuid.uuid4().hex
                 analyses, contents = self._analyse(paths, entries, workers, done, len(pending))
+                build()
                 for slot, (path, analysis) in enumerate(analyses.items()):
                     entries[path] = _indexed(entries[path], path, analysis, name, slot)
                 if analyses:
-                    stored[name] = self.move_to_disk(name, build_segment(analyses, contents))
+                    unbuilt[name] = analyses, contents
+                    workers.meanwhile.append(build)  # The workers go on to the next segment's files.
                     segments.append(name)
         finally:
             workers.close()
+        build()
         entries = {path: entries[path] for path in sorted(entries)}
         graph = _graph_name(entries)
         if graph not in stored:

@@ -29,7 +29,7 @@ class Workers:
 
     def __init__(self, meanwhile: Sequence[Callable[[], object]] = (), cluster: Machines | None = None) -> None:
         """`meanwhile` is work that this process will need later, and can do while it would only wait for the pool."""
-        self._meanwhile = list(meanwhile)
+        self.meanwhile = list(meanwhile)
         self._pool = Pool(cluster, cluster.cpus) if cluster else None
 
     def analyse(self, jobs: Sequence[Job], **options: bool) -> Iterator[dict[int, bytes]]:
@@ -40,8 +40,8 @@ class Workers:
             yield from map(_analyse_batch, batches)
             return
         running = {_submit(pool, batch): batch for batch in batches}
-        while running and self._meanwhile:
-            self._meanwhile.pop(0)()
+        while running and self.meanwhile:
+            self.meanwhile.pop(0)()
         while running:
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 batch = running.pop(future)

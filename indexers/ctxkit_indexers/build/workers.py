@@ -1,5 +1,6 @@
 """Run functions in other processes, and outlive their deaths. The same pool serves this machine and a cluster."""
 
+import gc
 import os
 import signal
 import threading
@@ -17,6 +18,8 @@ Arguments = TypeVarTuple("Arguments")
 
 TRIES = 3
 """When this many processes in a row die at the same work, the work is taken to be the cause."""
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""At Python's 700, the collector goes through the modules and a large file's nodes again and again."""
 
 
 class Died(Exception):
@@ -173,7 +176,7 @@ class _LocalProcess:
         import loky
 
         self._executor = loky.ProcessPoolExecutor(
-            1, initializer=_exit_with, initargs=(os.getpid(),), env=dict(environment)
+            1, initializer=_set_up_worker, initargs=(os.getpid(),), env=dict(environment)
         )
 
     def call(self, function: Callable[[*Arguments], T], /, *arguments: *Arguments) -> T:
@@ -190,10 +193,11 @@ class _LocalProcess:
         self._executor.shutdown(kill_workers=True)
 
 
-def _exit_with(parent: int) -> None:
+def _set_up_worker(parent: int) -> None:
     def watch() -> None:
         outlive(parent)
         os._exit(1)
 
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C, and ends its workers.
     threading.Thread(target=watch, daemon=True).start()

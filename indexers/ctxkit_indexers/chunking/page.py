@@ -84,7 +84,7 @@ class Page:
                 break
             cost = seams.get(row, _ANYWHERE if self.stripped[row - 1] else _PARAGRAPH)
             cost += _IMBALANCE * (size / target - 1) ** 2
-            if ceil(self.size(row, stop) / limit) >= pieces:
+            if cost < lowest and ceil(self.size(row, stop) / limit) >= pieces:
                 cost += _EXTRA_PIECE
             if cost < lowest:
                 best, lowest = row, cost

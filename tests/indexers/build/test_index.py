@@ -5,6 +5,7 @@ import msgspec
 import pytest
 
 from ctxkit_indexers.build import index as update
+from ctxkit_indexers.build import parsing
 from ctxkit_indexers.chunking.analysis import Links, analyse, decode_analysis
 from ctxkit_indexers.source import read
 from ctxkit_indexers.store import analysis_cache
@@ -98,3 +99,15 @@ def test_the_graph_is_ranked_again_only_when_its_edges_change(shop, monkeypatch)
     assert snapshot_of(write_files(shop, {"shop/tax.py": renamed})).imports.edge_count == edges and not built
     linked = snapshot_of(write_files(shop, {"shop/tax.py": renamed + "import depot.part3\n"}))
     assert linked.imports.edge_count == edges + 1 and len(built) == 1
+
+
+def test_segments_that_are_built_while_workers_parse_hold_every_file(shop, tmp_path, monkeypatch):
+    def names_in(snapshot):
+        return [(snapshot.path_of(unit), snapshot.units.name(unit)) for unit in range(len(snapshot.units))]
+
+    expected = names_in(snapshot_of(shop))
+    monkeypatch.setenv("CTXKIT_CACHE_DIR", str(tmp_path / "empty"))
+    monkeypatch.setattr(update, "SEGMENT_BYTES", 300)
+    monkeypatch.setattr(parsing, "_WORTH_A_POOL", 0)
+    snapshot = snapshot_of(shop)
+    assert len(snapshot.manifest.segments) > 2 and names_in(snapshot) == expected
