@@ -94,7 +94,9 @@ class RemoteSession:
         if not self._corpus:
             tokenizer = self._places.get(setup.tokenizer, setup.tokenizer)
             process.call(worker.start, replace(setup, ctxkit_config=config, tokenizer=tokenizer))
-        self._root, self._corpus = _send(process, root, rules, self._inputs.tasks[corpus].values()), corpus
+        history = (root / ".git").rglob("*") if corpus.startswith("git:") else ()
+        tasks = self._inputs.tasks[corpus].values()
+        self._root, self._corpus = _send(process, root, rules, tasks, history), corpus
 
 
 def _as_toml(settings: Config, places: Mapping[str, str]) -> bytes:
@@ -106,8 +108,8 @@ def _as_toml(settings: Config, places: Mapping[str, str]) -> bytes:
     return tomlkit.dumps(data).encode()
 
 
-def _send(process: Process, root: Path, rules: SourceRules, tasks: Iterable[Task]) -> str:
-    """The files that ctxkit may read and those that hold facts. Returns the root there."""
+def _send(process: Process, root: Path, rules: SourceRules, tasks: Iterable[Task], history: Iterable[Path]) -> str:
+    """The files that ctxkit may read, those that hold facts, and those of the history. Returns the root there."""
     with contextlib.closing(Scanner(root, rules)) as scanner:
         listing = scanner.scan()
     seen = [*listing.files, *(path for path in listing.skipped if not (root / path).is_symlink())]
@@ -115,6 +117,7 @@ def _send(process: Process, root: Path, rules: SourceRules, tasks: Iterable[Task
     indexed = [path for path in listing.files if path in files]
     facts = (fact for task in tasks for fact in locate(task, root))
     needed = {region.path for fact in facts for choice in fact.choices for region in choice}
+    needed |= {file.relative_to(root).as_posix() for file in history if file.is_file()}
     files |= {path: (root / path).read_bytes() for path in needed - files.keys()}
     # A root here has one there, so a history's commits update one index as they do here.
     place = f"{digest_of(bytes(root)).hex()[:12]}/{root.name}"

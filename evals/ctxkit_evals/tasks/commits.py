@@ -11,6 +11,7 @@ from typing import IO
 
 from filelock import FileLock
 
+from ctxkit.retrieve.history import COMMITS
 from ctxkit_evals.tasks.corpus_names import folder_name, home_for, is_url, last_name
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.source.git import git_output, object_format
@@ -96,6 +97,34 @@ def deepen(objects: Objects, commit: str, depth: int) -> None:
     """Fetch more of the history of a URL's repository."""
     with FileLock(f"{objects.git_folder}.lock"):
         _fetch(objects, commit, depth)
+
+
+def write_ancestors(objects: Objects, commit: str, git_folder: Path) -> None:
+    """Make a git folder whose HEAD is `commit`, with as many of its ancestors as ctxkit reads, and their trees.
+
+    The objects are copied rather than shared, so no command there can reach a later commit. Contents are left out.
+    """
+    listed = _ancestors(objects, commit)
+    if is_url(objects.source) and any(not parents and objects.has_parent(one) for one, *parents in listed):
+        deepen(objects, commit, COMMITS + 2)  # Otherwise the history would depend on what was fetched before.
+        listed = _ancestors(objects, commit)
+    inner = {one for one, *parents in listed if parents}
+    edge = sorted({one for line in listed for one in line} - inner)
+    asked = "".join([*(f"--shallow {one}\n" for one in edge), commit, "\n"]).encode()
+    pack = objects.run("pack-objects", "--quiet", "--revs", "--stdout", "--window=0", "--filter=blob:none", stdin=asked)
+    git_folder.mkdir()
+    copy = Objects(objects.source, git_folder)
+    copy.run("init", "--quiet", "--bare", "--template=", "--initial-branch=main", object_format(commit))
+    copy.run("config", "core.bare", "false")
+    copy.run("index-pack", "--stdin", stdin=pack)
+    (git_folder / "shallow").write_bytes("".join(f"{one}\n" for one in edge).encode())
+    copy.run("-c", "core.logAllRefUpdates=false", "update-ref", "HEAD", commit)
+
+
+def _ancestors(objects: Objects, commit: str) -> list[list[str]]:
+    """The newest, each followed by its parents."""
+    listed = objects.run("rev-list", "--parents", f"--max-count={COMMITS}", commit, "--")
+    return [line.split() for line in listed.decode().splitlines()]
 
 
 def _fetched(url: str, revision: str) -> tuple[Objects, str]:

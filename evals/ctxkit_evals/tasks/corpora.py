@@ -5,11 +5,12 @@ import os
 from pathlib import Path
 from typing import Self
 
-from ctxkit_evals.tasks.commits import Objects, cache_name, is_plain_path, open_repository
+from ctxkit_evals.tasks.commits import Objects, cache_name, is_plain_path, open_repository, write_ancestors
 from ctxkit_evals.tasks.corpus_names import CorpusName, folder_name, home_for, parse_corpus, remove_unused_corpora
 from ctxkit_evals.tasks.releases import release_root
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.folders import keep_only, take_slot
+from ctxkit_indexers.system import remove_tree
 
 
 class CorpusFolders:
@@ -63,7 +64,7 @@ def _already_unpacked(corpus: CorpusName) -> Path | None:
 
 
 class CommitFolder:
-    """A scratch folder that holds exactly one commit's files, and no history.
+    """A scratch folder that holds exactly one commit's files, and a history that ends at that commit.
 
     It takes the repository's first free folder. That path is stable, so a provider's index outlives the run.
     """
@@ -76,6 +77,7 @@ class CommitFolder:
         """Rewrite only what differs. Anything else goes, such as what a provider left while at a later commit."""
         wanted = {path: blob for path, blob in objects.files(commit).items() if is_plain_path(path)}
         self.root.mkdir(exist_ok=True)
+        remove_tree(self.root / ".git")
         stamps = self._keep_only(wanted)
         missing = [path for path in wanted if path not in stamps]
         for path, content in zip(missing, objects.contents([wanted[path] for path in missing]), strict=True):
@@ -83,6 +85,7 @@ class CommitFolder:
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(content)
             stamps[path] = _stamp(file, wanted[path])
+        write_ancestors(objects, commit, self.root / ".git")
         self._record.write_text(json.dumps(stamps), "ascii")
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""A git corpus is one commit's files and nothing else."""
+"""A git corpus is one commit's files and its ancestors, and nothing later."""
 
 import os
 
@@ -9,7 +9,7 @@ from ctxkit_evals.tasks import mine
 from ctxkit_evals.tasks.corpora import CorpusFolders
 from ctxkit_evals.tasks.corpus_names import project_of
 from ctxkit_indexers.errors import UsageError
-from history import History, files_in
+from history import History, files_in, git
 
 FIRST = {"cart.py": "def total(items):\n    return sum(items)\n", "tax/rates.py": "RATE = 1\n", "same.py": "x = 1\n"}
 LATER = {"cart.py": "def total(items):\n    return hindsight(items)\n", "tax/rates.py": None, "tax": "hindsight\n"}
@@ -21,6 +21,33 @@ def history(tmp_path):
     history.first = f"git:{history.folder}@{history.commit('Start', FIRST)}"
     history.later = f"git:{history.folder}@{history.commit('Count the basket total differently', LATER)}"
     return history
+
+
+def work_tree(root):
+    return {path: data for path, data in files_in(root).items() if not path.startswith(".git/")}
+
+
+@pytest.mark.parametrize("as_url", [False, True])
+def test_a_task_has_its_commits_ancestors_and_no_object_of_the_fix(history, as_url):
+    base = history.commit("Prepare", {"same.py": "x = 2\n"})
+    fix = history.commit("Fix", {"cart.py": "fixed\n", "new.py": "fixed too\n"})
+    source = history.folder.as_uri() if as_url else history.folder
+    with CorpusFolders() as workspace:
+        workspace.root_of(f"git:{source}@{fix}")
+        root = workspace.root_of(f"git:{source}@{base}")
+    assert git(root, "log", "--all", "--reflog", "--format=%H").split() == history.git("rev-list", base).split()
+    stored = set(git(root, "cat-file", "--batch-all-objects", "--batch-check=%(objectname)").split())
+    assert base in stored and stored <= set(history.git("rev-list", "--objects", "--no-object-names", base).split())
+    assert not any(fix.encode() in data for data in files_in(root).values())
+
+
+def test_a_long_history_is_cut_where_ctxkit_stops_reading(history, monkeypatch):
+    monkeypatch.setattr("ctxkit_evals.tasks.commits.COMMITS", 2)
+    commits = [history.commit(f"Set {number}", {"same.py": f"x = {number}\n"}) for number in range(2, 6)]
+    with CorpusFolders() as workspace:
+        root = workspace.root_of(f"git:{history.folder}@{commits[-1]}")
+    assert git(root, "rev-list", "HEAD").split() == commits[:0:-1]
+    assert git(root, "log", "-2", "--format=", "--name-only").split() == ["same.py", "same.py"]
 
 
 def test_nothing_later_than_the_parent_reaches_a_provider(history, tmp_path, monkeypatch):
@@ -40,7 +67,7 @@ def test_nothing_later_than_the_parent_reaches_a_provider(history, tmp_path, mon
         (root / ".tags/cache").write_text("hindsight")
         (root / "same.py").write_text("hindsight = 1\n")
         assert workspace.root_of(task.corpus) == root
-        assert files_in(root) == {path: text.encode() for path, text in FIRST.items()}
+        assert work_tree(root) == {path: text.encode() for path, text in FIRST.items()}
         assert "sum(items)" in pack(root) and "hindsight" not in pack(root)
 
 
@@ -73,7 +100,7 @@ def test_a_link_does_not_lead_out_of_the_commit(history):
     os.symlink(history.folder / "cart.py", history.folder / "link.py")
     with CorpusFolders() as workspace:
         root = workspace.root_of(f"git:{history.folder}@{history.commit('Link', {})}")
-    assert set(files_in(root)) == {"cart.py", "same.py", "tax"}
+    assert set(work_tree(root)) == {"cart.py", "same.py", "tax"}
 
 
 def test_an_unknown_commit_is_named(history):
