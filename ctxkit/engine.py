@@ -21,9 +21,10 @@ from ctxkit.pack.packer import PackOptions, fill_budget
 from ctxkit.pack.request import PackRequest, TokenizerChoice
 from ctxkit.pack.sources import Sources
 from ctxkit.plugins import Embedder, Ranker, Retriever
-from ctxkit.rank.ranking import Ranking, rank
+from ctxkit.rank.ranking import Ranking, across_files, rank
 from ctxkit.records import Hits, Pack
 from ctxkit.retrieve.candidates import Candidates, ViewEvidence, retrieve
+from ctxkit.retrieve.history import history_of
 from ctxkit.retrieve.query import Query, analyse
 from ctxkit.retrieve.scope import Scope, scope_of
 from ctxkit.retrieve.semantic import Vectors
@@ -169,6 +170,8 @@ class Engine:
             limit, chosen = whole_number(limit, "the limit", 1), self.strategy(strategy)
             scope = scope_of(self.refresh(), self.root, (), include, exclude)
             ranking, _ = self._rank(query, scope, chosen, limit * _TOKENS_OF_A_HIT)
+            if not self._ranker:  # A user's ranker has the last word.
+                ranking = across_files(ranking)
             self.vectors.resume(scope.snapshot)
         return Hits(map(ranking.hit, range(min(limit, len(ranking)))), messages(notices))
 
@@ -184,7 +187,8 @@ class Engine:
             with holding(self._topping_up):  # Two at once would overwrite each other's new vectors.
                 return self.vectors.for_query(snapshot)
 
-        return retrieve(query, scope, strategy.views, budget, find_vectors, self._retrievers)
+        history = history_of(self.index, scope.snapshot)
+        return retrieve(query, scope, strategy.views, budget, find_vectors, history, self._retrievers)
 
     def reply(self, answer: Callable[[Reading], Pack]) -> Pack:
         """A whole call that gives text: one consistent read, with every warning attached to the result."""

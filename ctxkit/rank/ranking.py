@@ -27,6 +27,8 @@ _MOST_REASONS = 8
 _MOST_NAMES = 4
 _MOST_CALLERS = 8
 _RERANKED = 300
+_NEXT_IN_FILE = 0.2
+"""In a search, each further unit of a file counts for this share of the one before."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +81,17 @@ def rank(candidates: Candidates, strategy: Strategy, user_ranker: Ranker | None 
     if user_ranker:
         return _reranked(ranking, user_ranker, candidates.evidence.query.text)
     return ranking if strategy.ranker == "rrf" else _put_asked_first(ranking, candidates.evidence)
+
+
+def across_files(ranking: Ranking) -> Ranking:
+    """Reorder for a list of hits. Its reader can open a file, so another file says more than the same one again."""
+    files = ranking.snapshot.units.file[ranking.units]
+    by_file = np.argsort(files, kind="stable")
+    place_in_file = np.empty(len(files))
+    place_in_file[by_file] = np.arange(len(files)) - np.searchsorted(files[by_file], files[by_file])
+    worth = ranking.chances * _NEXT_IN_FILE**place_in_file
+    worth[: ranking.asked_for] = np.inf
+    return ranking.reordered(np.argsort(-worth, kind="stable"), ranking.chances)
 
 
 def rounded(chance: float) -> float:

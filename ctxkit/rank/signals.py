@@ -18,7 +18,7 @@ Signals = dict[str, Floats]
 
 PRIORS = frozenset(
     {"function", "type", "values", "file_head", "branches", "doc_share", "size", "code_lines", "references"}
-    | {"file_size", "file_branches", "central", "other_kind_of_file", "unlikely_kind_of_file"}
+    | {"file_size", "file_branches", "central", "often_changed", "other_kind_of_file", "unlikely_kind_of_file"}
 )
 """These describe a unit rather than a match. They alone may weigh against it."""
 NOT_REASONS = PRIORS | {
@@ -47,7 +47,10 @@ def _words(candidates: Candidates) -> Signals:
     is_candidate[units] = True
     in_text = lexical.in_text.where(is_candidate.take(lexical.in_text.matches.documents))
     title_idf = in_text.idf * lexical.in_title
+    query = candidates.evidence.query
+    as_code = {key for one in query.mentions if one.as_code for key in list(term_keys(words_of(one.name)))[-1:]}
     return {
+        "bm25_code": candidates.relative(in_text.scores(lexical.weights * [key in as_code for key in query.terms])),
         "bm25": candidates.relative(lexical.text),
         "bm25_title": candidates.relative(lexical.title),
         "bm25_name": candidates.relative(lexical.in_names.scores(weights)),
@@ -137,6 +140,14 @@ def _graph(candidates: Candidates) -> Signals:
     }
 
 
+def _second_pass(candidates: Candidates) -> Signals:
+    if not (related := candidates.related):
+        return {}
+    signals = {name: votes[candidates.units] for name, votes in related.of_units.items()}
+    signals |= {name: votes[candidates.files] for name, votes in related.of_files.items()}
+    return signals | {"often_changed": share_of_best(np.log1p(candidates.history.counts()))[candidates.files]}
+
+
 def _first_pass(candidates: Candidates) -> Signals:
     """How a unit, its neighbours, its file and its folder fared in the first pass."""
     evidence, snapshot, units, files = candidates.evidence, candidates.snapshot, candidates.units, candidates.files
@@ -197,6 +208,7 @@ GROUPS = {
     "vectors": _vectors,
     "names": _names,
     "graph": _graph,
+    "related": _second_pass,
     "standing": _first_pass,
     "shape": _shape,
 }

@@ -13,9 +13,11 @@ import numpy as np
 
 from ctxkit.plugins import Retriever
 from ctxkit.retrieve.graph import Neighbours, TopHits, retrieve_neighbours
+from ctxkit.retrieve.history import History
 from ctxkit.retrieve.lexical import Lexical, retrieve_lexical
 from ctxkit.retrieve.named import Named, retrieve_named
 from ctxkit.retrieve.query import Query
+from ctxkit.retrieve.related import Related, retrieve_related
 from ctxkit.retrieve.scope import Scope
 from ctxkit.retrieve.semantic import Semantic, Vectors, retrieve_semantic
 from ctxkit.retrieve.vectors import without_vectors
@@ -37,6 +39,7 @@ _FAVOURED_HITS = 1500
 _TOP_HITS = 8
 _TOP_FILES = 10
 _UNITS_FROM_TOP_FILES = 900
+_UNITS_OF_A_RELATION = 40
 
 _ROLE_WEIGHTS = {
     Role.SOURCE: 1.0,
@@ -110,6 +113,8 @@ class Candidates:
     """Sorted."""
     top_hits: TopHits
     neighbours: Neighbours | None
+    related: Related | None
+    history: History
     hits: Mapping[str, Ints]
     """Each view's own best units, best first."""
 
@@ -146,13 +151,14 @@ def retrieve(
     views: Collection[str],
     budget: int,
     find_vectors: FindVectors,
+    history: History,
     user_retrievers: Sequence[Retriever] = (),
 ) -> Candidates:
     """The units in scope that the named views find for a query. A large budget gets more of them."""
     evidence = _gather_evidence(query, scope, views, user_retrievers)
     if "embeddings" in views:
         evidence = _with_semantic(evidence, scope, find_vectors)
-    candidates = _choose(evidence, views, np.array(scope.first, np.intp), budget)
+    candidates = _choose(evidence, views, np.array(scope.first, np.intp), budget, history)
     by_words = [hits for view, hits in candidates.hits.items() if view not in ("embeddings", "imports")]
     if "bm25" in candidates.hits and scope.allowed_files.any() and not any(map(len, by_words)):
         warn("query", "no word of the query occurs in these files, so any result is a guess. Try other words.")
@@ -227,7 +233,9 @@ def _favoured(evidence: ViewEvidence) -> Ints:
     return snapshot.files.units_in(np.unique(snapshot.units.file[best(evidence.first_pass, _FAVOURED_HITS)]))
 
 
-def _choose(evidence: ViewEvidence, views: Collection[str], wanted_files: Ints, budget: int) -> Candidates:
+def _choose(
+    evidence: ViewEvidence, views: Collection[str], wanted_files: Ints, budget: int, history: History
+) -> Candidates:
     snapshot, first_pass = evidence.snapshot, evidence.first_pass
     shortlist = best(first_pass, max(_FIRST_PASS_HITS, int(budget * _UNITS_FOR_A_LARGE_BUDGET)))
     top_hits = _top_hits(first_pass[shortlist], shortlist) if set(views) != {"imports"} else _named_top_hits(evidence)
@@ -237,12 +245,26 @@ def _choose(evidence: ViewEvidence, views: Collection[str], wanted_files: Ints, 
     nearby = snapshot.files.units_in(_top_files(evidence, shortlist))
     groups = [shortlist, *hits.values(), nearby[best(first_pass[nearby], _UNITS_FROM_TOP_FILES)]]
     groups.append(snapshot.files.units_in(wanted_files))
+    related = None
+    if neighbours:
+        related = retrieve_related(top_hits, neighbours.callees, snapshot, evidence.role_weight_of_files == 1, history)
+        groups += _best_related(related, evidence)
     if evidence.named:
         groups += [units[best(first_pass[units], HITS_OF_A_VIEW)] for units in evidence.named.asked_for]
         if evidence.query.is_short:
             groups.append(snapshot.files.units_in(np.flatnonzero(evidence.named.of_files == 1)))
     units = np.unique(np.concatenate(groups))
-    return Candidates(evidence, units[evidence.role_weight[units] > 0], top_hits, neighbours, hits)
+    return Candidates(evidence, units[evidence.role_weight[units] > 0], top_hits, neighbours, related, history, hits)
+
+
+def _best_related(related: Related, evidence: ViewEvidence) -> Iterator[Ints]:
+    """Each relation's best units. Within a related file, those are the ones that match the query best."""
+    files, file = evidence.snapshot.files, evidence.snapshot.units.file
+    for votes in related.of_units.values():
+        yield best(votes, _UNITS_OF_A_RELATION)
+    for votes in related.of_files.values():
+        units = files.units_in(best(votes * (evidence.role_weight_of_files == 1), _TOP_FILES))
+        yield units[best(votes[file[units]] * (0.1 + evidence.first_pass[units]), _UNITS_OF_A_RELATION)]
 
 
 def _top_files(evidence: ViewEvidence, shortlist: Ints) -> Ints:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import msgspec
 import numpy as np
@@ -46,6 +47,10 @@ class History:
         numbers, files = np.array(pairs, np.intp).reshape(-1, 2).T
         return cls(numbers, files, len(ids))
 
+    def counts(self) -> Ints:
+        """How many of the commits changed each file."""
+        return np.bincount(self.files, minlength=self.file_count)
+
     def partners(self, file: int) -> Floats:
         """For each other file, about what share of this one's commits changed it too."""
         own = self.commits[self.files == file]
@@ -54,7 +59,14 @@ class History:
         return shared / (len(own) + _DOUBT)
 
 
-class HistoryReader:
+def history_of(index: Index, snapshot: Snapshot) -> History:
+    """The history of the checkouts that hold the index's roots, as it is now."""
+    if index not in _readers:
+        _readers[index] = _Reader(index)
+    return _readers[index].read(snapshot)
+
+
+class _Reader:
     """Git is asked once for each HEAD. Its answer is kept beside the index, for the next process."""
 
     def __init__(self, index: Index) -> None:
@@ -87,6 +99,9 @@ class HistoryReader:
             with contextlib.suppress(OSError, UnicodeError):  # That only costs the next process some time.
                 write_whole(self._saved, msgspec.msgpack.encode((key, commits)), synced=False)
         return commits
+
+
+_readers: WeakKeyDictionary[Index, _Reader] = WeakKeyDictionary()
 
 
 def commits_in(log: str, folder: str = "", prefix: str = "") -> Commits:

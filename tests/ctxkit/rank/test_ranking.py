@@ -90,3 +90,12 @@ def test_a_weights_file_changes_the_ranking(tmp_path):
 def test_a_bad_weights_file_is_named(tmp_path, text, complaint):
     with pytest.raises(ctxkit.UsageError, match=complaint):
         search_with_weights(tmp_path, text)
+
+
+def test_a_search_shows_another_files_first_unit_before_a_files_fifth(tmp_path):
+    (tmp_path / "retry.py").write_text(
+        "".join(f"def retry_{n}(delay):\n    return delay * {n}\n\n\n" for n in range(8))
+    )
+    (tmp_path / "client.py").write_text("def fetch(url, delay):\n    return retry(url, delay)\n")
+    with ctxkit.open(tmp_path, config=NO_VECTORS) as repo:
+        assert "client.py" in [hit.path for hit in repo.search("how long is the retry delay?", limit=4)]
