@@ -74,27 +74,27 @@ class _Reader:
         roots = {"": index.root}
         if isinstance(index.rules, JoinedRules):
             roots = {f"{name}/": member.root for name, member in index.rules.members}
-        self._roots = [(prefix, real_folder(root), checkout_around(root)) for prefix, root in roots.items()]
+        self._roots = {prefix: real_folder(root) for prefix, root in roots.items()}
         self._last: tuple[bytes, Commits, Snapshot, History] | None = None
 
     def read(self, snapshot: Snapshot) -> History:
-        heads = repr([COMMITS, *(_head_of(checkout) for _, _, checkout in self._roots if checkout)])
+        checkouts = {prefix: found for prefix, root in self._roots.items() if (found := checkout_around(root))}
+        heads = repr([COMMITS, *((one.top, _head_of(one)) for one in checkouts.values())])
         key, last = hashlib.sha256(heads.encode()).digest(), self._last
         if not last or last[0] != key or last[2] is not snapshot:
-            commits = last[1] if last and last[0] == key else self._commits(key)
+            commits = last[1] if last and last[0] == key else self._commits(key, checkouts)
             last = self._last = key, commits, snapshot, History.of(commits, snapshot)
         return last[3]
 
-    def _commits(self, key: bytes) -> Commits:
+    def _commits(self, key: bytes, checkouts: dict[str, Checkout]) -> Commits:
         with contextlib.suppress(OSError, ValueError):
             saved_key, saved = msgspec.msgpack.decode(self._saved.read_bytes(), type=tuple[bytes, Commits])
             if saved_key == key:
                 return saved
         commits: Commits = []
-        for prefix, root, checkout in self._roots:
+        for prefix, checkout in checkouts.items():
             with contextlib.suppress(GitFailure):  # As before the first commit.
-                if checkout:
-                    commits += commits_in(checkout.run(*_LOG), root.removeprefix(checkout.top), prefix)
+                commits += commits_in(checkout.run(*_LOG), self._roots[prefix].removeprefix(checkout.top), prefix)
         if commits:
             with contextlib.suppress(OSError, UnicodeError):  # That only costs the next process some time.
                 write_whole(self._saved, msgspec.msgpack.encode((key, commits)), synced=False)

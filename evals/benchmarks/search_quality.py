@@ -1,10 +1,11 @@
 """NDCG@10 of `search` on Semble's public benchmark, beside the figure that Semble records for the same projects.
 
-usage: search_quality.py BENCHMARKS CLONES PROJECT...
+usage: search_quality.py BENCHMARKS CLONES PROJECT... [--folds FOLDER]
 
 BENCHMARKS is the `benchmarks` folder of github.com/MinishLab/semble, whose authors labelled the questions. CLONES has
 a clone of each project at OWNER+NAME/repo. As in Semble's own runs, only the project's benchmark root is indexed, and
-each labelled file or span counts once, at its first hit.
+each labelled file or span counts once, at its first hit. FOLDER is from `ctxkit eval train --folds`: a project that has
+weights there is searched with those, which were fitted without it.
 """
 
 import argparse
@@ -42,6 +43,7 @@ def main() -> None:
     parser.add_argument("benchmarks", type=Path)
     parser.add_argument("clones", type=Path)
     parser.add_argument("projects", nargs="+")
+    parser.add_argument("--folds", type=Path)
     given = parser.parse_args()
     specs = {spec["name"]: spec for spec in json.loads((given.benchmarks / "repos.json").read_bytes())}
     recorded = {row["repo"]: row["ndcg10"] for row in json.loads((given.benchmarks / _RECORDED).read_bytes())["repos"]}
@@ -54,10 +56,11 @@ def main() -> None:
             clone = given.clones / "+".join(spec["url"].removesuffix(".git").split("/")[-2:]) / "repo"
             root = workspace.root_of(f"git:{clone}@{spec['revision']}") / (spec.get("benchmark_root") or "")
             questions = json.loads((given.benchmarks / "annotations" / f"{name}.json").read_bytes())
-            with ctxkit.open(root, background=False) as repo:
+            fold = next(given.folds.glob(f"{name}.toml"), None) if given.folds else None
+            with ctxkit.open(root, config=fold, background=False) as repo:
                 repo.index()
                 ours = fmean(ndcg(repo.search(each["query"], limit=_HITS), each) for each in questions)
-            groups["fitted on" if name in fitted_on else "not fitted on"].append((ours, recorded[name]))
+            groups["fitted on" if name in fitted_on and not fold else "not fitted on"].append((ours, recorded[name]))
             print(f"| {name} | {ours:.3f} | {recorded[name]:.3f} |", flush=True)
     for group, rows in sorted(groups.items()):
         ours, theirs = map(fmean, zip(*rows, strict=True))
