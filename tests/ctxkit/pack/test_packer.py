@@ -95,4 +95,4 @@ def test_near_misses_are_the_best_of_what_was_left_out(shop):
         for hit in shop.search("how is an order paid for", limit=50)
         if not any(span.path == hit.path and span.start_line <= hit.start_line <= span.end_line for span in bodies)
     ]
-    assert list(pack.near_misses) == left[:8]
+    assert list(pack.near_misses) == sorted(left, key=lambda hit: -hit.score)[:8]
