@@ -178,7 +178,7 @@ def _check(data: Any, label: str, folder: Path, table: tuple[str, ...] = ()) -> 
         if isinstance(value, str) and re.search(r"[\x00-\x1f]", value):
             raise UsageError(f"{layer.name(keys)} holds a control character. Write paths with / or in 'single quotes'.")
         if keys[0] == "strategies" and keys[2:] == ("views",):
-            names: Any = tuple[Literal[view_names()], ...]  # type: ignore[misc, valid-type]
+            names: Any = tuple[Literal[view_names()], ...]  # type: ignore[misc]
             convert(value, names, label, table=(*table, *keys))
         if keys[:2] == ("index", "languages") and keys[2:] and value not in (names := _language_names()):
             raise UsageError(f"{layer.name(keys)}: there is no language {show(value)}. {suggest(value, names)}")

@@ -188,7 +188,8 @@ class Conversation:
         for each in self.prompt:
             native = {} if each.entry >= 0 and each.form == "whole" else each.message.native
             fields: dict[str, Any] = {name: getattr(each, name) for name in _StoredItem.__struct_fields__}
-            items.append(_StoredItem(**dict(fields, message=native)))
+            fields["message"] = native
+            items.append(_StoredItem(**fields))
         stored = _Stored(VERSION, self.meter.format.name, self.progress, log, sorted(self.history.stale), items)
         state: dict[str, Any] = plain(msgspec.to_builtins(stored))
         return state

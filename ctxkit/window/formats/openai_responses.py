@@ -130,7 +130,8 @@ def _call_id(item: Native) -> str:
 
 def _call(item: Native) -> ToolCall:
     if item["type"] in ("function_call", "custom_tool_call"):
-        return ToolCall(item["call_id"], item["name"], "" + item.get("arguments", item.get("input", "")))
+        arguments: Any = item.get("arguments", item.get("input", ""))
+        return ToolCall(item["call_id"], item["name"], "" + arguments)  # What is not text raises TypeError here.
     action = without(item, "type", "id", "call_id", "status")
     return ToolCall(item["call_id"], item["type"].removesuffix("_call"), json.dumps(action, ensure_ascii=False))
 

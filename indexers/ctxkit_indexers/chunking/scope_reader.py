@@ -130,8 +130,8 @@ class _Reader:
                 self._expression(node)
                 if (forms := self._forms[node.id]) and next(form for form in _FORMS if form in forms) != capture:
                     self._call(match, 0) if capture == "call" else self._member(match, 0)  # It still uses its name.
-        for key, node in self._names.items():
-            if key not in self._not_uses:
+        for node_id, node in self._names.items():
+            if node_id not in self._not_uses:
                 self._expression(node)
         for node, _, _ in found["words"]:
             self._add_words(node)

@@ -103,7 +103,8 @@ class Model:
         squares = self._squares[at] + torch.stack([vector_slopes.norm(dim=1), weight_slopes.norm(dim=1)], dim=1) ** 2
         self._squares[at] = squares
         rates = pace * torch.tensor([recipe.vector_rate, recipe.weight_rate]) / (squares + _CAUTION).sqrt()
-        rates[used >= len(self.vectors) - SPARE_ROWS] = 0  # Other projects' unknown terms will mean other things.
+        # Other projects' unknown terms will mean other things.
+        rates[torch.from_numpy(used >= len(self.vectors) - SPARE_ROWS)] = 0
         self.vectors.index_add_(0, at, vector_slopes.mul_(-rates[:, :1]))
         self.log_weights.index_add_(0, at, weight_slopes * -rates[:, 1:])
         return loss.item() / len(asked)

@@ -101,7 +101,8 @@ def distil(keys: Keys, inputs: torch.Tensor, texts: Sequence[str], vectors: Floa
     bags = torch.sparse_coo_tensor(cells, weights, (len(texts), len(keys)), check_invariants=True).coalesce()
     sums = bags @ inputs
     table = inputs @ torch.linalg.solve(sums.T @ sums + _MAP_RIDGE * torch.eye(sums.shape[1]), sums.T @ targets)
-    return table + _ridge(bags, targets - bags @ table)
+    fitted: torch.Tensor = table + _ridge(bags, targets - bags @ table)
+    return fitted
 
 
 def spread_out(distilled: torch.Tensor, inputs: torch.Tensor, frequencies: Floats) -> torch.Tensor:

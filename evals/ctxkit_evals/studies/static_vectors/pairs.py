@@ -19,8 +19,8 @@ from ctxkit_indexers.views.terms import key_of, term_keys, words_of
 
 Origin = Literal["message", "test", "doc"]
 
-_CODE = (".py", ".js", ".ts", ".go", ".rs", ".java", ".kt", ".scala", ".rb", ".php", ".c", ".h", ".cc", ".cpp", ".hpp")
-_CODE += (".cs", ".swift", ".ex", ".exs", ".lua", ".tl", ".dart")
+_EXTENSIONS = "py js ts go rs java kt scala rb php c h cc cpp hpp cs swift ex exs lua tl dart"
+_CODE = tuple(f".{extension}" for extension in _EXTENSIONS.split())
 _MOST_BYTES = {Role.SOURCE: 3_000_000, Role.DOC: 250_000}
 """Of one project, so that no project's words outweigh the others'."""
 _LARGEST_FILE = 250_000
@@ -60,7 +60,7 @@ def mine(objects: Objects, commit: str) -> Mined:
     blobs = objects.files(commit)
     commits = list(_small_commits(objects, commit))
     changes = Counter(path for _, _, paths in commits for path in paths)
-    paths, names, gists, cards, bodies, bare_bodies, pairs = [], [], [], [], [], [], []
+    paths, names, gists, cards, bodies, bare_bodies, pairs = [], list[str](), [], [], [], [], []
     unit_of_line: dict[str, dict[str, int]] = {}
     for path, text in _sampled_files(objects, blobs, changes):
         lines, role = text.split("\n"), role_of(path)
