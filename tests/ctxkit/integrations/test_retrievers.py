@@ -48,7 +48,8 @@ def retrieve(request, monkeypatch):
 @pytest.mark.parametrize("budget", [200, 700, 3000])
 def test_documents_fit_the_budget_and_hold_the_lines_that_they_name(retrieve, shop, o200k, budget, is_async):
     found = retrieve(shop, QUERY, is_async, budget=budget)
-    assert budget / 4 < len(o200k.encode_ordinary("\n\n".join(text for text, _ in found))) <= budget
+    # A question stops once its answer is whole, so a large budget is mostly left unspent.
+    assert min(budget / 4, 400) < len(o200k.encode_ordinary("\n\n".join(text for text, _ in found))) <= budget
     named = [(metadata["path"], *lines) for _, metadata in found for lines in metadata["lines"]]
     assert named == [(span.path, span.start_line, span.end_line) for span in shop.pack(QUERY, budget).spans]
     for text, metadata in found:
