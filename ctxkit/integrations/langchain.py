@@ -6,14 +6,11 @@ from typing import Any
 
 from ctxkit.api.repository import Repository
 from ctxkit.integrations.documents import documents_of
+from ctxkit.integrations.extras import needs_extra
 
-try:
+with needs_extra("langchain"):
     from langchain_core.documents import Document
     from langchain_core.retrievers import BaseRetriever
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        f"""{error}. In ctxkit's folder, run `pip install ".[langchain]"`.""", name=error.name
-    ) from error
 
 __all__ = ["CtxkitRetriever"]
 

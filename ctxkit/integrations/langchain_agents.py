@@ -5,15 +5,17 @@ import json
 from collections.abc import Awaitable, Callable, Collection
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage
-from langchain_core.tools import BaseTool, StructuredTool
-from langchain_core.utils.function_calling import convert_to_openai_tool
-
 from ctxkit.api.repository import Repository
 from ctxkit.integrations import windows
+from ctxkit.integrations.extras import needs_extra
 from ctxkit.memory.api import Memory
 from ctxkit.window.messages import Native
+
+with needs_extra("langchain-agents"):
+    from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+    from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage
+    from langchain_core.tools import BaseTool, StructuredTool
+    from langchain_core.utils.function_calling import convert_to_openai_tool
 
 __all__ = ["CtxkitMiddleware"]
 

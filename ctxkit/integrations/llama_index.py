@@ -6,16 +6,13 @@ from collections.abc import Sequence
 
 from ctxkit.api.repository import Repository
 from ctxkit.integrations.documents import FileDocument, documents_of
+from ctxkit.integrations.extras import needs_extra
 from ctxkit_indexers.errors import UsageError
 
-try:
+with needs_extra("llama-index"):
     from llama_index.core.callbacks import CallbackManager
     from llama_index.core.retrievers import BaseRetriever
     from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        f"""{error}. In ctxkit's folder, run `pip install ".[llama-index]"`.""", name=error.name
-    ) from error
 
 __all__ = ["CtxkitRetriever"]
 

@@ -2,14 +2,16 @@
 
 import asyncio
 from collections.abc import Collection
-from typing import Any
-
-from agents import FunctionTool, RunContextWrapper
-from agents.run_config import CallModelData, ModelInputData
+from typing import Any, cast
 
 from ctxkit.api.repository import Repository
+from ctxkit.integrations.extras import needs_extra
 from ctxkit.integrations.windows import Windows, offered
 from ctxkit.memory.api import Memory
+
+with needs_extra("openai-agents"):
+    from agents import FunctionTool, RunContextWrapper
+    from agents.run_config import CallModelData, ModelInputData
 
 __all__ = ["CtxkitFilter"]
 
@@ -35,9 +37,8 @@ class CtxkitFilter:
             for tool in await data.agent.get_all_tools(RunContextWrapper(data.context))
         ]
         instructions = data.model_data.instructions or ""
-        items: list[Any]
-        added, items = await asyncio.to_thread(self._windows.build, instructions, tools, data.model_data.input)
-        return ModelInputData(items, f"{instructions}\n\n{added}".lstrip())
+        added, sent = await asyncio.to_thread(self._windows.build, instructions, tools, data.model_data.input)
+        return ModelInputData(cast("list[Any]", sent), f"{instructions}\n\n{added}".lstrip())
 
     def _tool(self, schema: dict[str, Any]) -> FunctionTool:
         async def invoke(_: object, arguments: str) -> str:

@@ -6,14 +6,16 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from pydantic_ai import FunctionToolset, RunContext, Tool, messages
-from pydantic_ai.capabilities import AbstractCapability
-from pydantic_ai.models import ModelRequestContext
-
 from ctxkit.api.repository import Repository
 from ctxkit.integrations import windows
+from ctxkit.integrations.extras import needs_extra
 from ctxkit.memory.api import Memory
 from ctxkit.window.messages import Native
+
+with needs_extra("pydantic-ai"):
+    from pydantic_ai import FunctionToolset, RunContext, Tool, messages
+    from pydantic_ai.capabilities import AbstractCapability
+    from pydantic_ai.models import ModelRequestContext
 
 __all__ = ["CtxkitCapability"]
 

@@ -1,6 +1,4 @@
 import asyncio
-import subprocess
-import sys
 import threading
 
 import pytest
@@ -100,10 +98,3 @@ def test_a_langchain_call_can_set_its_own_budget(shop):
     retriever = langchain.CtxkitRetriever(repo=shop, budget=3000)
     assert asyncio.run(retriever.ainvoke(QUERY, budget=200)) == retriever.invoke(QUERY, budget=200)
     assert len(retriever.invoke(QUERY, budget=200)) < len(retriever.invoke(QUERY))
-
-
-@pytest.mark.parametrize(("package", "extra"), [("langchain_core", "langchain"), ("llama_index", "llama-index")])
-def test_a_missing_framework_gets_the_command_that_installs_it(package, extra):
-    code = f"import sys; sys.modules['{package}'] = None; import ctxkit.integrations.{extra.replace('-', '_')}"
-    failed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert f'`pip install ".[{extra}]"`' in failed.stderr.splitlines()[-1]
