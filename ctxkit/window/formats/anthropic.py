@@ -21,7 +21,7 @@ from ctxkit.window.messages import Message, Native, ToolCall, ToolSchema, plain
 from ctxkit.window.records import Request
 from ctxkit_indexers.errors import UsageError
 
-_FOREIGN_BLOCKS = ("image_url", "input_audio")
+_FOREIGN_BLOCKS = ("image_url", "input_audio", "input_text", "input_image", "input_file")
 _UNMARKABLE = (*THINKING, "fallback", "mcp_tool_listing")
 
 
@@ -118,6 +118,8 @@ class AnthropicMessages(BlockFormat):
 
 def _result_as_input(result: Native) -> Native:
     blocks = without_blank_text(blocks_of(result))
+    if foreign := next((block["type"] for block in blocks if block["type"] in _FOREIGN_BLOCKS), None):
+        raise UsageError(f"Anthropic has no {foreign} block. Give text, image or document.")
     if result.get("is_error"):
         check_is_text(blocks, "Anthropic takes only text in a failed result")
         if not blocks:  # It refuses an empty one too.
