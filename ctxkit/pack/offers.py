@@ -25,7 +25,7 @@ _SUPPORTED = 6
 _LEAST_CONFIDENCE = 0.3
 _NOISE = (2e-5, 2e-4)
 """A unit this much less likely than the best is not worth its tokens: for a change, and for a question."""
-_ENOUGH = 1.6e-5
+_ENOUGH = 4e-6
 """The least share of all chances, for each token, that a question's pack pays for. See docs/results.md."""
 _USUAL_BUDGET = 8000
 """A larger budget says that tokens are cheap, and the floor falls so that packs grow about in proportion."""
