@@ -18,7 +18,7 @@ import ctxkit
 from indexing import WordEmbedder, python
 from samples import NO_VECTORS
 
-WATCHED = re.compile(r"ctxkit_indexers/(index|update|vector_index|store/\w+|system/files)\.py$")
+WATCHED = re.compile(r"ctxkit_indexers/(build/index|build/vectors|store/\w+|system)\.py$")
 
 
 @contextlib.contextmanager

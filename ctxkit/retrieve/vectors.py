@@ -105,6 +105,7 @@ class VectorKeeper:
     def close(self) -> None:
         self._background = False
         self.pause()
+        self._vectors = None  # Its files are mapped, and Windows cannot remove a mapped file.
 
     def _work(self, vectors: VectorIndex, snapshot: Snapshot, stop: threading.Event) -> None:
         def between_batches(*_: object) -> None:

@@ -126,7 +126,7 @@ def test_the_server_ends_when_its_client_is_killed_even_if_its_input_stays_open(
 def test_no_tool_passes_a_clients_cap_whatever_budget_is_asked(root, o200k):
     git(root, "init", "add .", "commit -m first")
     text = "".join(f"def step_{n}(price, rate_{n}):\n    return compute_tax(price) + {n}\n\n\n" for n in range(3000))
-    write_files(root, {"many.py": text})
+    write_files(root, {"many.py": "from tax import compute_tax\n\n" + text})
     git(root, "add .")
     calls = {
         "pack": {"query": "compute_tax price"},

@@ -434,7 +434,7 @@ def test_with_no_network_on_first_use_the_pack_comes_and_says_what_to_supply(roo
     with serve() as hub:
         monkeypatch.setenv("HF_ENDPOINT", hub.url)
         for _ in range(2):
-            with ctxkit.open(root, background=False) as repo:
+            with ctxkit.open(root, config={"embeddings": {"backend": "onnx"}}, background=False) as repo:
                 pack = repo.pack(QUERY, budget=500)
             assert "def total" in pack.text
             assert any("could not be downloaded" in warning and "folder" in warning for warning in pack.warnings)

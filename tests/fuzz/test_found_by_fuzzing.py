@@ -56,8 +56,9 @@ def test_a_patch_with_an_impossible_path_is_refused_by_its_line(tmp_path, path):
 
 
 def test_a_hunk_at_an_impossible_line_names_no_line_that_cannot_be():
-    assert not list(changes_in(["--- a/a", f"@@ -{'9' * 5000} +1 @@", "-a", "+b"]))
-    assert [change.fact.lines for change in changes_in(["--- a/a", "@@ -0 +1 @@", "-a", "+b"])] == [(1,)]
+    assert not list(changes_in(["--- a/a", "+++ b/a", f"@@ -{'9' * 5000} +1 @@", "-a", "+b"]))
+    changes = changes_in(["--- a/a", "+++ b/a", "@@ -0 +1 @@", "-a", "+b"])
+    assert [change.fact.lines for change in changes] == [(1,)]
 
 
 def test_a_corpus_may_start_with_a_tilde_that_is_no_users_home(tmp_path):

@@ -22,6 +22,7 @@ from ctxkit_evals.tasks.mining import is_cosmetic, query_of
 from ctxkit_indexers.chunking.split import module_of, outline
 from ctxkit_indexers.languages import c
 from ctxkit_indexers.languages.imports import resolve_imports
+from ctxkit_indexers.notices import gather
 from ctxkit_indexers.source.globs import path_filter
 from ctxkit_indexers.source.ignores import FileIgnores
 from ctxkit_indexers.source.secrets import secret_lines
@@ -184,4 +185,6 @@ def test_a_text_that_keeps_starting_a_secret_or_a_stack_frame():
     pieces = ("eyJa", "://a:", "password=", "-----BEGIN PRIVATE KEY-----", 'File "', "at a(", "<!--")
     text = "\n".join(run_of(piece, 100_000) for piece in pieces)
     assert all(1 <= line <= len(pieces) for line in secret_lines(text))
-    assert analyse(text).warnings
+    with gather() as notices:
+        analyse(text)
+    assert notices

@@ -32,7 +32,7 @@ _LABELLED = re.compile(r"[a-z]{3,}[-_:/.](?:[a-z\d]*[-_:/.])*[\da-f]+")  # Such 
 _DIGITS_APART = re.compile(r"\d[A-Za-z]|[a-z][A-Z]{2}[a-z]")
 _TOKEN_TEXT = re.compile(r"[!-~]{16,}")
 _CODE = re.compile(r"[\w.]+[(\[<]|[*&!@$:-]*[A-Za-z_][\w.]*(?:->|::|\?\.|\.[A-Za-z_])|[(\[{<|\\/]|[*&]+[a-z_]+\d*$")
-_NOT_A_WORD = re.compile(r"[A-Za-z].*\d|\d.*[A-Za-z]|\w[!#$%&*+@^~]+\w|^\d{6,}$|(?:[a-z][A-Z]+[a-z]?){2}[A-Z]")
+_NOT_A_WORD = re.compile(r"^(?=.*\d).*[A-Za-z]|\w[!#$%&*+@^~]+\w|^\d{6,}$|(?:[a-z][A-Z]+[a-z]?){2}[A-Z]")
 _VOWELS = str.maketrans("", "", "aeiouyAEIOUY")
 
 

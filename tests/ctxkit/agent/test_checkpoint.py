@@ -203,7 +203,7 @@ def test_a_step_writes_what_it_added(runs, monkeypatch):
             state = window.state()
             window.add(guard.step(lambda: {"role": "assistant", "content": "An answer."}))
             totals.append(sum(written))
-    assert totals[99] < 15 * totals[9]
+    assert totals[99] < 3 * totals[49]  # Writing the whole state each time would give four times as much.
     with guarded(window=(restored := Window(4000))):
         assert restored.state() == state
 

@@ -47,7 +47,7 @@ def find(tmp_path):
         (Fact("till.rs", symbol="Till::total"), ["till.rs:5-7"]),
         (Fact(symbol="Cart"), ["cart.py:7-11 cart.py:13-13 cart.py:15-16"]),
         (Fact(symbol="Till", form="signature"), ["till.rs:1-1"]),
-        (Fact(symbol="pay"), ["pay.ts:2-4"]),
+        (Fact(symbol="pay"), ["pay.ts:1-4"]),
         (Fact(symbol="RATE"), ["cart.py:1-1"]),
         (Fact(symbol="LIMITS"), ["cart.py:2-3"]),
         (Fact(symbol="long"), ["long.py:1-301"]),
