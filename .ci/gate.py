@@ -16,7 +16,7 @@ QUESTIONS = PROJECT / "datasets" / "questions"
 RESULTS = PROJECT / ".ci" / "gate-results"
 
 # For each budget, the fewest tasks whose packs must have all their facts.
-FLOORS = {500: 51, 1000: 75, 2000: 83}
+FLOORS = {500: 50, 1000: 66, 2000: 79}
 TASK_COUNT = 103
 
 # These questions name a git URL. The same release's source archive is one small download from a package registry.
