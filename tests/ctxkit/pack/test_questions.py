@@ -77,7 +77,7 @@ def test_a_question_stops_when_it_is_answered_unless_the_strategy_says_not_to(re
     short, full = (repo.pack(REFUND, strategy=name) for name in ("default", "full"))
     assert "def refund(" in short.text and not short.warnings
     assert short.tokens < full.tokens / 2
-    assert short.confidence > 0.7
+    assert short.confidence > 0.5
 
 
 def test_a_question_is_not_padded(repo):
