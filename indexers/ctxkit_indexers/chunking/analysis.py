@@ -6,13 +6,12 @@ import importlib
 import itertools
 import json
 import re
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from msgspec import Struct, msgpack, structs
 
-from ctxkit_indexers.arrays import Floats
+from ctxkit_indexers.arrays import Floats, positions_in
 from ctxkit_indexers.chunking.records import NO_LINES, Lines, Unit
 from ctxkit_indexers.languages.language import Embedded, Layout
 from ctxkit_indexers.languages.project import Module
@@ -22,8 +21,8 @@ from ctxkit_indexers.source.screen import screen
 from ctxkit_indexers.source.secrets import secret_lines
 from ctxkit_indexers.source.text import decode, encoding_of, lines_of
 from ctxkit_indexers.views.embeddings import gist_of
-from ctxkit_indexers.views.postings import Bags
-from ctxkit_indexers.views.terms import key_of, term_keys, words_of
+from ctxkit_indexers.views.postings import Bags, Rows
+from ctxkit_indexers.views.terms import packed_name_keys, packed_term_keys, term_keys, words_of
 
 # Estimate token counts without a tokenizer, so that one index serves every tokenizer and builds sooner.
 #
@@ -58,7 +57,7 @@ _COST = np.array(
 
 def tokens_before_lines(text: str) -> Floats:
     """Element `n` estimates the tokens of the first `n` lines."""
-    classes = _CLASS_OF.take(np.frombuffer(f"\n{text}\n".encode(errors="replace"), np.uint8))
+    classes = np.frombuffer(f"\n{text}\n".encode(errors="replace").translate(_CLASS_OF.data), np.uint8)
     costs = _COST.take(classes[:-1] * len(_COST) + classes[1:])
     line_starts = np.flatnonzero(classes[:-1] == _NEWLINE)
     return np.concatenate([[0], np.cumsum(np.add.reduceat(costs, line_starts))])
@@ -67,7 +66,8 @@ def tokens_before_lines(text: str) -> Floats:
 BROKEN_MANIFEST = "a manifest with a syntax error, so imports that need it are not resolved"
 CRASHED = "crashed the parser"
 
-_BRANCH_KEYS = tuple(term_keys(words_of("if elif elsif unless for foreach while case when catch except rescue")))
+_BRANCH_WORDS = words_of("if elif elsif unless for foreach while case when catch except rescue")
+_BRANCH_KEYS = np.sort(np.array(term_keys(_BRANCH_WORDS), np.uint64))
 _LONG_RUN = re.compile(r"""(?:\\.|[^\s"'\\]){12,}""")
 _PLAIN_NAME = re.compile(r"[a-z_./-]+=?")
 
@@ -144,24 +144,22 @@ def _analyse_text(name: str, text: str, encoding: str, crashed: bool) -> Analysi
     # A heading or a test's title is free text, so a name may hold the secret that its line does.
     names = tuple("" if hidden and secret_lines(unit.name) else unit.name for unit in shape.units)
     module = _without_secret_names(module_of(shape)) if secrets else module_of(shape)
-    words = [words_of(_text_of(lines, (unit.start, unit.end))) for unit in shape.units]
-    bodies = [Counter(term_keys(of_unit)) for of_unit in words]
-    tokens = tokens_before_lines(text)
-    rows = [_row(at, unit, bodies[at], tokens) for at, unit in enumerate(shape.units)]
+    words = [words_of("\n".join(lines[unit.start - 1 : unit.end])) for unit in shape.units]
+    bodies = Bags.counted(list(map(packed_term_keys, words)))
     return Analysis(
         language=shape.language,
         problem=shape.problem or (BROKEN_MANIFEST if is_broken_manifest(name, text) else ""),
         lacks_grammar=shape.lacks_grammar,
         secrets=secrets,
         links=msgpack.encode(Links(module, _masked(text, secrets) if is_manifest(name) else "")),
-        units=np.array(rows, np.int32).tobytes(),
+        units=_table(shape.units, Rows.of([bodies]), tokens_before_lines(text).tolist()),
         names=names,
         gists=tuple(
             gist_of(_text_of(lines, unit.signature), _text_of(lines, unit.doc), of_unit)
             for unit, of_unit in zip(shape.units, words, strict=True)
         ),
-        body_terms=Bags.of(bodies),
-        name_terms=Bags.of(Counter(term_keys(words_of(name))) for name in names),
+        body_terms=bodies,
+        name_terms=Bags.listed([packed_term_keys(words_of(name)) for name in names]),
         defines=_name_bags(unit.defines for unit in shape.units),
         references=_name_bags(unit.references for unit in shape.units),
         bases=_name_bags(unit.bases for unit in shape.units),
@@ -204,25 +202,31 @@ def _text_of(lines: list[str], span: Lines) -> str:
     return "" if span == NO_LINES else "\n".join(lines[span[0] - 1 : span[1]])
 
 
-def _row(at: int, unit: Unit, terms: Counter[int], tokens: Floats) -> tuple[int, ...]:
+def _table(units: Sequence[Unit], terms: Rows, tokens: Sequence[float]) -> bytes:
     def cost(start: int, end: int) -> int:
         return int(tokens[end] - tokens[start - 1]) + 1 if start else 0
 
-    return (
-        unit.start,
-        unit.end,
-        unit.kind,
-        unit.part,
-        at - unit.parent if unit.parent >= 0 else 0,
-        *unit.signature,
-        *unit.doc,
-        unit.doc_lines,
-        *unit.fields,
-        sum(filter(None, map(terms.get, _BRANCH_KEYS))),
-        cost(unit.start, unit.end),
-        cost(*unit.signature) + cost(*unit.doc) + cost(*unit.fields),
-    )
+    is_branch = positions_in(_BRANCH_KEYS, terms.keys) >= 0
+    branches = np.bincount(terms.documents[is_branch], terms.counts[is_branch], len(units)).tolist()
+    rows = [
+        (
+            unit.start,
+            unit.end,
+            int(unit.kind),
+            unit.part,
+            at - unit.parent if unit.parent >= 0 else 0,
+            *unit.signature,
+            *unit.doc,
+            unit.doc_lines,
+            *unit.fields,
+            int(branches[at]),
+            cost(unit.start, unit.end),
+            cost(*unit.signature) + cost(*unit.doc) + cost(*unit.fields),
+        )
+        for at, unit in enumerate(units)
+    ]
+    return np.array(rows, np.int32).tobytes()
 
 
 def _name_bags(names: Iterable[tuple[str, ...]]) -> Bags:
-    return Bags.of(dict.fromkeys(map(key_of, of_unit), 1) for of_unit in names)
+    return Bags.listed([packed_name_keys(dict.fromkeys(of_unit)) if of_unit else b"" for of_unit in names])

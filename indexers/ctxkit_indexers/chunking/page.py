@@ -5,6 +5,7 @@ Inside this package a *row* is a 0-based line and runs of rows are half-open. On
 
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import accumulate
 from math import ceil
 
@@ -57,8 +58,10 @@ class Page:
 
     def size(self, start: int, stop: int) -> float:
         """How much of a full unit the rows fill."""
-        characters = self._characters_before[stop] - self._characters_before[start] + stop - start
-        return max((stop - start) / MAX_UNIT_LINES, characters / MAX_UNIT_CHARACTERS)
+        rows = stop - start
+        characters = self._characters_before[stop] - self._characters_before[start] + rows
+        by_rows, by_characters = rows / MAX_UNIT_LINES, characters / MAX_UNIT_CHARACTERS
+        return by_rows if by_rows > by_characters else by_characters  # Called for every row, where `max` is slow.
 
     def cut(self, start: int, stop: int, seams: Seams, limit: float = 1.0, keep: int = 0) -> list[int]:
         """The first rows of balanced pieces no larger than `limit`. Rows before `keep` stay in the first piece."""
@@ -76,13 +79,14 @@ class Page:
         pieces = ceil(self.size(start, stop) / limit)
         target = self.size(start, stop) / pieces
         best, lowest = first, float("inf")
-        for row in range(first, stop):
+        ends = range(first, min(stop, start + int(limit * MAX_UNIT_LINES) + 2))
+        for row in ends[: bisect_right(ends, limit, key=partial(self.size, start))]:
             if not self.stripped[row]:
                 continue
-            size = self.size(start, row)
-            if size > limit:
-                break
             cost = seams.get(row, _ANYWHERE if self.stripped[row - 1] else _PARAGRAPH)
+            if cost >= lowest:  # What follows only adds to it.
+                continue
+            size = self.size(start, row)
             cost += _IMBALANCE * (size / target - 1) ** 2
             if cost < lowest and ceil(self.size(row, stop) / limit) >= pieces:
                 cost += _EXTRA_PIECE
@@ -93,11 +97,10 @@ class Page:
     def text_seams(self, start: int, stop: int) -> dict[int, float]:
         """Seams for text without a grammar: best after a blank line and at the margin."""
         seams = {}
-        for row in range(start + 1, stop):
-            words = self.stripped[row]
-            if words and words[0] not in ")]}" and not words.startswith("</"):
-                depth = min(indent_of(self.lines[row]), 16) / 20
-                seams[row] = depth + (0.6 if self.stripped[row - 1] else 0.0)
+        for row, words in enumerate(self.stripped[start + 1 : stop], start + 1):
+            if words and not words.startswith((")", "]", "}", "</")):
+                indent = self.lines[row].find(words[0])
+                seams[row] = (indent if indent < 16 else 16) / 20 + (0.6 if self.stripped[row - 1] else 0.0)
         return seams
 
 

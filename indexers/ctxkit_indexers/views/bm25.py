@@ -1,6 +1,5 @@
 """The lexical view: BM25 over units, their names, whole files and paths."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ import numpy as np
 from ctxkit_indexers.arrays import Arrays, Bools, Floats, Ints, Keys, offsets_of, ranges
 from ctxkit_indexers.phrases import counted
 from ctxkit_indexers.views.postings import Bags, Matches, Postings, Rows, build_postings
-from ctxkit_indexers.views.terms import term_keys, words_of
+from ctxkit_indexers.views.terms import packed_term_keys, words_of
 from ctxkit_indexers.views.view import Segment, Stored, View
 
 K1 = 1.2
@@ -22,7 +21,7 @@ def _build(segment: Segment) -> Arrays:
     """Index a segment. A unit's text is its body, its file's path and its name, weighted as in BM25F."""
     paths, unit_counts, unit_count = segment.paths, segment.unit_counts, segment.unit_count
     body, name = Rows.of(segment.body_terms), Rows.of(segment.name_terms)
-    path = Rows.of([Bags.of(Counter(term_keys(words_of(path.rsplit(".", 1)[0]))) for path in paths)])
+    path = Rows.of([Bags.listed([packed_term_keys(words_of(path.rsplit(".", 1)[0])) for path in paths])])
     repeats = unit_counts[path.documents]
     path_of_units = Rows(
         np.repeat(path.keys, repeats),

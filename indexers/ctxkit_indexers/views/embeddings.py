@@ -53,7 +53,9 @@ _parts_of = functools.lru_cache(20_000)(parts_of)
 
 def gist_of(signature: str, doc: str, words: Sequence[str]) -> str:
     """What a card takes from a unit's text: its doc line, then its parameters and its most used words."""
-    frequent = (word for word, _ in Counter(words).most_common() if len(word) > 3 and word not in _STOP_WORDS)
+    counts = Counter(words)
+    by_use = sorted(counts, key=counts.__getitem__, reverse=True)
+    frequent = (word for word in by_use if len(word) > 3 and word not in _STOP_WORDS)
     parameters = [word for word in words_of(signature) if len(word) > 3 and word not in _STOP_WORDS]
     keywords = [*parameters[:_SIGNATURE_WORDS], *itertools.islice(frequent, _KEYWORDS)]
     return f"{' '.join(words_of(doc)[:_DOC_WORDS])}\n{' '.join(keywords)}"

@@ -1,5 +1,6 @@
 """An inverted index from keys to documents, spread over immutable segments."""
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from ctxkit_indexers.arrays import Arrays, Ints, Keys, offsets_of, positions_in
 
 _COUNT_BITS = 12
 _MOST_COUNTED = (1 << _COUNT_BITS) - 1
+_ONCE = np.int32(1).tobytes()
 
 
 class Bags(Struct, frozen=True, array_like=True, gc=False):
@@ -30,6 +32,28 @@ class Bags(Struct, frozen=True, array_like=True, gc=False):
             counts += bag.values()
             sizes.append(len(bag))
         return cls(*(np.array(*pair).tobytes() for pair in ((keys, np.uint64), (counts, np.int32), (sizes, np.int32))))
+
+    @classmethod
+    def listed(cls, documents: Sequence[bytes]) -> "Bags":
+        """From each document's packed keys. They keep their order, and each counts once wherever it stands."""
+        keys, sizes = b"".join(documents), np.array([len(packed) // 8 for packed in documents], np.int32)
+        return cls(keys, _ONCE * (len(keys) // 8), sizes.tobytes())
+
+    @classmethod
+    def counted(cls, documents: Sequence[bytes]) -> "Bags":
+        """From each document's packed keys. A bag has each key once, with its count."""
+        keys = np.frombuffer(bytearray().join(documents), np.uint64)
+        offsets = [0, *itertools.accumulate(len(packed) // 8 for packed in documents)]
+        for start, end in itertools.pairwise(offsets):
+            keys[start:end].sort()
+        is_first = np.empty(len(keys) + 1, bool)
+        is_first[1:-1] = keys[1:] != keys[:-1]
+        is_first[offsets] = True
+        firsts = is_first.nonzero()[0]
+        counts, sizes = (
+            (starts[1:] - starts[:-1]).astype(np.int32) for starts in (firsts, firsts.searchsorted(offsets))
+        )
+        return cls(keys[firsts[:-1]].tobytes(), counts.tobytes(), sizes.tobytes())
 
 
 @dataclass(frozen=True, slots=True)
