@@ -54,7 +54,7 @@ class Reading:
     root: Path
     fresh: CurrentIndex
     sources: Sources
-    tokenizer_choice: TokenizerChoice
+    load_tokenizer: Callable[[], tuple[Tokenizer, Sequence[str]]]
 
     @property
     def snapshot(self) -> Snapshot:
@@ -63,7 +63,7 @@ class Reading:
     @property
     def tokenizer(self) -> Tokenizer:
         """Loaded at its first use, so that a call which counts no tokens does not wait for it."""
-        return load_tokenizer(self.tokenizer_choice)[0]
+        return self.load_tokenizer()[0]
 
 
 @dataclass(frozen=True, slots=True)
@@ -202,18 +202,19 @@ class Engine:
         The index's warnings and those of the last answer go to whoever gathers them, as `call` does. A `tokenizer`
         is loaded while workers parse, and warns if it is a stand-in.
         """
-        meanwhile = [partial(load_tokenizer, tokenizer)] if tokenizer else []
+        load = partial(load_tokenizer, tokenizer or self.config.pack.tokenizer, briefly=not self._background)
+        meanwhile = [load] if tokenizer else []
         changed: list[str] = []
         with self.running(), gather() as of_index:
             for _ in range(_ATTEMPTS):
                 fresh = self.refresh(changed, meanwhile)
                 sources = Sources(self.index.disk.read, fresh.snapshot)
                 with gather() as of_answer:
-                    result = answer(Reading(self.root, fresh, sources, tokenizer or self.config.pack.tokenizer))
+                    result = answer(Reading(self.root, fresh, sources, load))
                 if not (changed := sources.changed):
                     break
         if tokenizer:
-            repeat(Notice("tokenizer", message) for message in load_tokenizer(tokenizer)[1])
+            repeat(Notice("tokenizer", message) for message in load()[1])
         repeat([*of_index, *of_answer])
         for path in changed:
             warn("files", f"{path} kept changing while it was read, and was left out. Ask again.")

@@ -18,7 +18,7 @@ from other_tools import time_bm25s, time_ripgrep, time_semble
 from sampling import Sample, copy_sample
 
 from ctxkit_indexers.folders import cache_folder
-from ctxkit_indexers.models.vocabularies import load_encoding
+from ctxkit_indexers.models.vocabularies import build_encoding, read_vocabulary
 
 COMMAND = [sys.executable, "-m", "ctxkit"]
 RUNS = 5
@@ -48,7 +48,7 @@ def use_cache(folder: Path) -> None:
 def time_whole(folder: Path) -> None:
     """Index a whole folder, beside a yardstick that makes machines comparable."""
     print(f"all of {folder.name}")
-    encoding = load_encoding("o200k_base", retry=True)
+    encoding = build_encoding("o200k_base", read_vocabulary("o200k_base", retry=True))
     files = (file for file in folder.rglob("*") if file.suffix in (".py", ".txt") and file.is_file())
     texts = [file.read_bytes().decode(errors="replace") for file in files]
     started = time.perf_counter()

@@ -1,6 +1,5 @@
 """Count tokens as the user's model does, or with a stand-in where its vocabulary cannot be had."""
 
-import difflib
 import functools
 import os
 import re
@@ -19,7 +18,14 @@ from ctxkit_indexers.models.downloads import (
     first_line,
     locate,
 )
-from ctxkit_indexers.models.vocabularies import download_vocabulary, encoding_names, is_at_hand, load_encoding
+from ctxkit_indexers.models.o200k import PieceCounts
+from ctxkit_indexers.models.vocabularies import (
+    build_encoding,
+    download_vocabulary,
+    encoding_names,
+    is_at_hand,
+    read_vocabulary,
+)
 
 if TYPE_CHECKING:
     import tiktoken
@@ -29,6 +35,8 @@ _LONGEST_RUN = 500_000
 _WHITE_SPACE = re.compile(r"\s{64,}")
 _LONGEST_REMEMBERED = 2000
 _MOST_REMEMBERED = 8192
+_WORTH_AN_ENCODER = 1_000_000
+"""Characters. Counting this many without tiktoken's encoder takes about as long as building it."""
 
 
 @runtime_checkable
@@ -63,18 +71,24 @@ _loading = threading.Lock()
 _loaded: dict[str, Loaded] = {}
 
 
-def load_tokenizer(choice: str | Tokenizer | Callable[[str], int] = "o200k_base", *, retry: bool = False) -> Loaded:
+def load_tokenizer(
+    choice: str | Tokenizer | Callable[[str], int] = "o200k_base", *, retry: bool = False, briefly: bool = False
+) -> Loaded:
     """The tokenizer, and a warning if it is a stand-in for the one chosen.
 
     A string is a tiktoken encoding, the path of a tokenizer.json, `hf:NAME` or `bytes`.
-    A download that failed lately is tried again only with `retry`.
+    A download that failed lately is tried again only with `retry`. `briefly` says that there may be little to count,
+    so that a quick start matters more than a steady pace. The counts are the same.
     """
     if isinstance(choice, str):
         key = choice if not choice.endswith(".json") else os.path.abspath(os.path.expanduser(choice))
         with _loading:
             if key not in _loaded or (retry and _loaded[key][1]):
                 _loaded[key] = _load(key, retry)
-            return _loaded[key]
+            loaded = _loaded[key]
+        if isinstance(loaded[0], _Tiktoken) and not briefly:
+            loaded[0].encoding()
+        return loaded
     if isinstance(choice, Tokenizer):
         return choice, ()
     if callable(choice):
@@ -117,12 +131,14 @@ def _load(choice: str, retry: bool) -> Loaded:
         path = Path(choice)
         return _from_file("file", ModelFiles(path.parent, (path.name,))), ()
     if choice not in encoding_names():
+        import difflib
+
         close = difflib.get_close_matches(choice, [*encoding_names(), BYTES.name], n=1, cutoff=0.5)
         guess = f"hf:{choice}" if "/" in choice else next(iter(close), "")
         remedy = "Use a tiktoken encoding such as o200k_base, the path of a tokenizer.json, hf:NAME or bytes."
         raise UsageError(f"There is no tokenizer {choice!r}. " + (f"Did you mean {guess!r}?" if guess else remedy))
     try:
-        return _tiktoken_counter(choice, load_encoding(choice, retry=retry)), ()
+        return _Tiktoken(choice, read_vocabulary(choice, retry=retry)), ()
     except DownloadFailed as error:
         return _stand_in(choice, str(error), retry)
 
@@ -165,15 +181,39 @@ def _from_file(label: str, files: ModelFiles) -> Counter:
         ) from error
 
 
-def _tiktoken_counter(name: str, encoding: "tiktoken.Encoding") -> Counter:
-    def count(text: str) -> int:
+class _Tiktoken:
+    """One of tiktoken's encodings. For the default one, its encoder is built only once that pays."""
+
+    def __init__(self, name: str, vocabulary: bytes) -> None:
+        self.name, self._vocabulary = name, vocabulary
+        self._remembered = _remembering(self._count)
+        self._building = threading.Lock()
+        self._encoding: tiktoken.Encoding | None = None
+        self._pieces: PieceCounts | None = None
+        self._characters = 0
+
+    def count(self, text: str) -> int:
+        return self._remembered(text)
+
+    def encoding(self) -> "tiktoken.Encoding":
+        with self._building:
+            if self._encoding is None:
+                self._pieces = None
+                self._encoding = build_encoding(self.name, self._vocabulary)
+            return self._encoding
+
+    def _count(self, text: str) -> int:
+        self._characters += len(text)
+        if self._encoding is None and self.name == "o200k_base" and self._characters < _WORTH_AN_ENCODER:
+            pieces = self._pieces = self._pieces or PieceCounts(self._vocabulary)
+            if (count := pieces.count(text)) is not None:
+                return count
+        encode = self.encoding().encode_ordinary
         if len(text) <= _LONGEST_RUN:
-            return len(encoding.encode_ordinary(text))
+            return len(encode(text))
         runs = (run.span() for run in _WHITE_SPACE.finditer(text))
         cuts = [cut for start, end in runs for cut in range(start + _LONGEST_RUN, end, _LONGEST_RUN)]
-        return sum(len(encoding.encode_ordinary(text[start:end])) for start, end in pairwise([0, *cuts, len(text)]))
-
-    return Counter(name, _remembering(count))
+        return sum(len(encode(text[start:end])) for start, end in pairwise([0, *cuts, len(text)]))
 
 
 def _file_counter(name: str, path: Path) -> Counter:

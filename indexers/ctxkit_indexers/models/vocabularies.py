@@ -32,11 +32,22 @@ def encoding_names() -> list[str]:
     return list(ENCODING_CONSTRUCTORS)
 
 
-def load_encoding(name: str, *, retry: bool) -> "tiktoken.Encoding":
-    """Raises DownloadFailed."""
+def read_vocabulary(name: str, *, retry: bool) -> bytes:
+    """The encoding's file, downloaded if need be. Raises DownloadFailed."""
+    found = []
+
+    def read(url: str, sha256: str) -> dict[bytes, int]:
+        found.append(_vocabulary(url, sha256, retry))
+        return {}
+
+    _definition(name, read)
+    return found[0]
+
+
+def build_encoding(name: str, vocabulary: bytes) -> "tiktoken.Encoding":
     import tiktoken
 
-    return tiktoken.Encoding(**_definition(name, lambda url, sha256: _ranks(_vocabulary(url, sha256, retry))))
+    return tiktoken.Encoding(**_definition(name, lambda url, sha256: _ranks(vocabulary)))
 
 
 def is_at_hand(name: str) -> bool:

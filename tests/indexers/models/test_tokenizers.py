@@ -1,4 +1,6 @@
 import os
+import sys
+import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,6 +15,7 @@ from hypothesis import strategies as st
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.models import downloads
 from ctxkit_indexers.models import tokenizers as loading
+from ctxkit_indexers.models.o200k import PieceCounts
 from ctxkit_indexers.models.tokenizers import load_tokenizer
 from loopback import serve
 from vocabulary import FILE_NAME
@@ -45,6 +48,54 @@ def in_a_new_process(**options):
 def test_the_default_count_is_tiktokens_and_bytes_never_count_less(o200k, text):
     count = load_tokenizer("o200k_base")[0].count(text)
     assert len(o200k.encode_ordinary(text)) == count <= load_tokenizer("bytes")[0].count(text)
+
+
+@pytest.fixture(scope="module")
+def pieces():
+    return PieceCounts(VOCABULARY.read_bytes())
+
+
+FRAGMENTS = [
+    "\r\n",
+    "\n",
+    "  ",
+    " ",
+    "/",
+    "'s",
+    "'LL",
+    "'",
+    "HTTP",
+    "Server",
+    "parse",
+    "12345",
+    "—",
+    "É",
+    "ß",
+    "×",
+    "🙂",
+]
+
+
+@given(st.lists(st.text(st.characters(max_codepoint=127)) | st.sampled_from(FRAGMENTS), max_size=30).map("".join))
+def test_counts_without_the_encoder_are_tiktokens(o200k, pieces, text):
+    assert pieces.count(text) == len(o200k.encode_ordinary(text))
+
+
+def test_every_character_is_counted_as_tiktoken_counts_it_or_is_left_to_it(o200k, pieces):
+    characters = (chr(code) for code in range(sys.maxunicode + 1))
+    for each in (each for each in characters if each < "\u0400" or unicodedata.category(each)[0] in "PSZ"):
+        text = f"a{each}the {each}{each}\nA{each}B  {each}1'{each}"
+        assert pieces.count(text) in (None, len(o200k.encode_ordinary(text))), each
+
+
+@pytest.mark.parametrize("odd", ["東京", "e\u0301", "\udcff", "=" * 300, "word " * 200_000], ids=range(5))
+def test_a_brief_use_builds_the_encoder_only_for_a_text_that_needs_it(o200k, monkeypatch, odd):
+    built = []
+    monkeypatch.setattr(loading, "_loaded", {})
+    monkeypatch.setattr(loading, "build_encoding", lambda *_: built.append(o200k) or o200k)
+    tokenizer, _ = load_tokenizer(briefly=True)
+    assert tokenizer.count("def café():\n") == len(o200k.encode_ordinary("def café():\n")) and not built
+    assert tokenizer.count(odd) == len(o200k.encode_ordinary(odd)) and len(built) == 1
 
 
 @pytest.mark.parametrize("character", " \ta=")

@@ -1,0 +1,60 @@
+"""Count o200k_base tokens without tiktoken's encoder, which takes longer to build than a command takes to pack.
+
+The method is tiktoken's: cut the text into pieces with a pattern, then merge each piece's bytes in order of rank.
+A text for which the result is not sure to be the same is left to tiktoken.
+"""
+
+import functools
+import re
+import unicodedata
+from binascii import b2a_base64
+from itertools import pairwise
+
+_UPPER, _LOWER = "A-ZÀ-ÖØ-Þ", "a-zß-öø-ÿ"
+_ENDING = "(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+_PIECE = re.compile(
+    rf"[^\r\n0-9{_UPPER}{_LOWER}]?+(?:[{_LOWER}]++|[{_UPPER}]++[{_LOWER}]*+){_ENDING}"
+    rf"|[0-9]{{1,3}}| ?[^\s0-9{_UPPER}{_LOWER}]++[\r\n/]*+|\s*[\r\n]+|\s+(?!\S)|\s+",
+    re.ASCII,
+)
+"""o200k_base's pattern, for a text whose only characters beyond ASCII are these letters, punctuation and symbols."""
+_OTHER_CHARACTER = re.compile(rf"[^\0-\x7f{_UPPER}{_LOWER}]")
+_LONGEST_PIECE = 200
+"""Merging takes the square of a piece's length."""
+_NO_RANK = 1 << 30
+
+
+class PieceCounts:
+    """Works out a piece's tokens when it is first met."""
+
+    def __init__(self, vocabulary: bytes) -> None:
+        """Each line of `vocabulary` has a token in base64, and its rank. Decoding them all would double the wait."""
+        tokens = vocabulary.split()[::2]
+        self._ranks = dict(zip(tokens, range(len(tokens)), strict=True))
+        self._count_of = functools.cache(self._tokens_in)
+
+    def count(self, text: str) -> int | None:
+        """None for a text that needs tiktoken."""
+        others = () if text.isascii() else set(_OTHER_CHARACTER.findall(text))
+        if any(unicodedata.category(character)[0] not in "PS" for character in others):
+            return None
+        pieces = _PIECE.findall(text)
+        return sum(map(self._count_of, pieces)) if max(map(len, pieces), default=0) <= _LONGEST_PIECE else None
+
+    def _tokens_in(self, piece: str) -> int:
+        data = piece.encode()
+        return 1 if self._rank(data) != _NO_RANK else len(self._merged(data))
+
+    def _merged(self, data: bytes) -> list[bytes]:
+        parts = [data[at : at + 1] for at in range(len(data))]
+        ranks = [self._rank(left + right) for left, right in pairwise(parts)]
+        while (lowest := min(ranks, default=_NO_RANK)) != _NO_RANK:
+            at = ranks.index(lowest)
+            del ranks[at]
+            parts[at] += parts.pop(at + 1)
+            for pair in range(max(at - 1, 0), min(at + 1, len(ranks))):
+                ranks[pair] = self._rank(parts[pair] + parts[pair + 1])
+        return parts
+
+    def _rank(self, token: bytes) -> int:
+        return self._ranks.get(b2a_base64(token, newline=False), _NO_RANK)
