@@ -7,11 +7,13 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar, get_args
 from weakref import WeakKeyDictionary
+
+from msgspec import Struct
 
 from ctxkit.arguments import whole_number
 from ctxkit.config.load import strategy_named
@@ -47,8 +49,7 @@ _TOKENS_OF_A_HIT = 200
 """Turns a search's limit into the budget for which candidates are gathered."""
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+class Reading(Struct, frozen=True):
     """The repository at one moment. Whatever is read through `sources` is checked against the snapshot."""
 
     root: Path
@@ -66,8 +67,7 @@ class Reading:
         return self.load_tokenizer()[0]
 
 
-@dataclass(frozen=True, slots=True)
-class PackResult:
+class PackResult(Struct, frozen=True):
     """A pack and how it was made, for traces and experiments."""
 
     pack: Pack
@@ -77,8 +77,7 @@ class PackResult:
     """The time of each stage."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Setup:
+class _Setup(Struct, frozen=True):
     """The settings, and the parts that were made for them. A call keeps one from its start to its end."""
 
     settings: Settings
@@ -322,7 +321,7 @@ class Engine:
         rules, embeddings, watch = settings.rules, settings.config.embeddings, self._background
         if last and rules == last.settings.rules:
             if embeddings == last.settings.config.embeddings:
-                return replace(last, settings=settings)
+                return _Setup(settings, last.index, last.vectors)
             index = last.index
         else:
             disk: Disk = (

@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -18,19 +18,15 @@ from ctxkit.plugins import Embedder, Ranker, Retriever
 from ctxkit.records import Status
 from ctxkit.retrieve.scope import skipped_files, why_empty
 from ctxkit.retrieve.vectors import VectorKeeper
-from ctxkit_indexers.build import CurrentIndex, connected
+from ctxkit_indexers import build, store
+from ctxkit_indexers.build import CurrentIndex
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.models import ModelUnavailable, prepare_tokenizer
 from ctxkit_indexers.notices import Notice, messages, repeat
-from ctxkit_indexers.store import (
-    Archive,
-    Snapshot,
-    check_replaceable,
-    import_analyses,
-    import_vectors,
-    records_of,
-    write_archive,
-)
+from ctxkit_indexers.store import Snapshot
+
+if TYPE_CHECKING:
+    from ctxkit_indexers.store import Archive
 
 
 def open(
@@ -84,7 +80,7 @@ class Repository(Methods):
         engine = self._engine
         sharing = Sharing(engine, import_from, export_to)
         # Vectors take minutes, so other calls go on meanwhile. Only `close` waits.
-        with engine.build() as notices, connected(ray) as cluster:
+        with engine.build() as notices, build.connected(ray) as cluster:
             with self._engine.locked():
                 sharing.before_parsing()
                 fresh = engine.index.refresh(engine.progress, cluster=cluster)
@@ -131,22 +127,22 @@ class Sharing:
         self._source, self._target = _path(source), _path(target)
         self._archive: Archive | None = None
         if self._target:
-            check_replaceable(self._target)
+            store.check_replaceable(self._target)
 
     def before_parsing(self) -> None:
         if self._source:
-            self._archive = import_analyses(self._engine.index, self._source, self._engine.progress)
+            self._archive = store.import_analyses(self._engine.index, self._source, self._engine.progress)
 
     def before_embedding(self, snapshot: Snapshot) -> None:
         if self._archive and (vectors := self._engine.vectors.paused(retry=True)):
             with contextlib.suppress(ModelUnavailable):  # The build goes on to meet it, and says so.
-                import_vectors(self._archive, snapshot, vectors)
+                store.import_vectors(self._archive, snapshot, vectors)
 
     def at_the_end(self, snapshot: Snapshot) -> None:
         if self._target:
             engine = self._engine
             vectors = engine.vectors.paused()
-            write_archive(self._target, records_of(engine.index, snapshot, vectors, engine.progress))
+            store.write_archive(self._target, store.records_of(engine.index, snapshot, vectors, engine.progress))
 
 
 def _path(given: PathName | None) -> Path | None:

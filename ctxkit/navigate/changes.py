@@ -192,7 +192,7 @@ class _Versions:
         return [(self.old, self.new), (self.new, self.disk), (self.old, [] if self.new == self.disk else self.disk)]
 
 
-class _History(Checkout):
+class _History(Checkout, frozen=True):
     def commit(self, revision: str) -> str:
         """Its id, or nothing. Only ids are passed on to other commands."""
         try:

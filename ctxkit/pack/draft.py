@@ -3,8 +3,9 @@
 import copy
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
+
+from msgspec import Struct
 
 from ctxkit.pack.offers import Offer
 from ctxkit.pack.sources import Sources
@@ -22,15 +23,13 @@ class Detail(IntEnum):
     BODY = 2
 
 
-@dataclass(frozen=True, slots=True)
-class LineRun:
+class LineRun(Struct, frozen=True):
     start: int
     end: int
     tokens: int
 
 
-@dataclass(frozen=True, slots=True)
-class Piece:
+class Piece(Struct, frozen=True):
     """What is shown of one unit."""
 
     unit: int
@@ -43,8 +42,7 @@ class Piece:
     """The reader has it already."""
 
 
-@dataclass(frozen=True, slots=True)
-class Prices:
+class Prices(Struct, frozen=True):
     """What the frame costs, in tokens."""
 
     body_marker: int
@@ -52,8 +50,7 @@ class Prices:
     file: Callable[[str], int]
 
 
-@dataclass(frozen=True, slots=True)
-class Given:
+class Given(Struct, frozen=True):
     """What the reader has from earlier replies."""
 
     holds: Callable[[str, Iterable[int]], bool]
@@ -98,7 +95,7 @@ class Draft:
         detail = Detail.BODY if offer.form == "body" else Detail.SIGNATURE
         if self.has(unit, detail) or (detail < Detail.BODY and (table.part[unit] or not table.signature_start[unit])):
             return True
-        estimate = int(table.tokens[unit] if detail == Detail.BODY else table.signature_tokens[unit])
+        estimate = (table.tokens if detail == Detail.BODY else table.signature_tokens).item(unit)
         file = int(table.file[unit])
         may_be_free = self._refills and self._holds(file, [int(table.start[unit])])
         if not may_be_free and self.tokens + 0.5 * estimate - self._price(self.pieces.get(unit)) > limit:

@@ -4,7 +4,8 @@ import itertools
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ctxkit.config.settings import Format
 
@@ -14,8 +15,7 @@ _OPENING = re.compile(r'<(file(?:-\d+)?) path="(.*)" lines="\d+">|## (`++) ?(.*?
 _PLAIN_PATH = re.compile(r"[\w./+-]+")
 
 
-@dataclass(frozen=True, slots=True)
-class Passage:
+class Passage(Struct, frozen=True):
     start: int
     end: int
     note: str
@@ -23,8 +23,7 @@ class Passage:
     lines: Sequence[str]
 
 
-@dataclass(frozen=True, slots=True)
-class Excerpt:
+class Excerpt(Struct, frozen=True):
     """What is shown of one file, in line order."""
 
     path: str
@@ -42,7 +41,7 @@ def render(excerpts: Sequence[Excerpt], format: Format) -> str:
     content = "\n".join([*(excerpt.path for excerpt in excerpts), *itertools.chain(*bodies)])
     marker = _unused_marker(content)
     tag = _unused_tag(content)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", content))])
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("```+", content))])
     text = [legend(marker)]
     for excerpt, texts in zip(excerpts, bodies, strict=True):
         opening, closing = file_frame(excerpt, format, tag, fence)

@@ -2,7 +2,9 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ctxkit.config.settings import Form, Placement
 from ctxkit.pack.draft import Detail, Draft, Piece, consecutive
@@ -11,8 +13,7 @@ from ctxkit.pack.sources import Sources
 from ctxkit_indexers.store import Snapshot
 
 
-@dataclass(slots=True)
-class Stretch:
+class Stretch(Struct):
     """Consecutive lines of one form: a span before it has its scores."""
 
     start: int
@@ -28,8 +29,7 @@ class Stretch:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class ShownFile:
+class ShownFile(Struct, frozen=True):
     file: int
     stretches: Sequence[Stretch]
     withheld: Sequence[int]

@@ -5,9 +5,9 @@ solves its linear relaxation, and pieces are small beside a budget, so little is
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from ctxkit.config.settings import Form
 from ctxkit.rank.ranking import Ranking
@@ -34,8 +34,7 @@ _SHARES_WHEN_TOO_LARGE: tuple[tuple[Form, float], ...] = (("body", 0.5), ("signa
 """Of files that were asked for and do not fit: the likeliest bodies, an outline, then more bodies."""
 
 
-@dataclass(frozen=True, slots=True)
-class Offer:
+class Offer(Struct, frozen=True):
     """One unit in one form, for the packer to take if it fits."""
 
     unit: int

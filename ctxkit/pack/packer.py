@@ -4,9 +4,10 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
+from msgspec import Struct, structs
 
 from ctxkit.config.settings import Format, Strategy
 from ctxkit.pack.confidence import Match, confidence_of, match_of
@@ -40,8 +41,7 @@ _FILLER = 0.4
 """Once an offer has not fitted, one this much poorer would only be padding."""
 
 
-@dataclass(frozen=True, slots=True)
-class PackOptions:
+class PackOptions(Struct, frozen=True):
     """What the caller wants of a pack, with the config's defaults filled in."""
 
     budget: int
@@ -69,12 +69,11 @@ def fill_budget(ranking: Ranking, evidence: ViewEvidence, sources: Sources, opti
     if match and match.absence > 0 and not is_guided and (match.missing or not whole):
         warn("query", match.warning())
         if strategy.stop_early and ranking.snapshot.units.tokens[ranking.units[: ranking.asked_for]].sum() < _IF_ABSENT:
-            packer = replace(packer, limit=min(options.budget, _IF_ABSENT))
+            packer = structs.replace(packer, limit=min(options.budget, _IF_ABSENT))
     return whole or packer.selection()
 
 
-@dataclass(frozen=True, slots=True)
-class _Packer:
+class _Packer(Struct, frozen=True):
     ranking: Ranking
     sources: Sources
     options: PackOptions
@@ -176,8 +175,9 @@ class _Packer:
         ranking, paths = self.ranking, self.ranking.snapshot.files.paths
         if secret := [f"{paths[file.file]}:{file.withheld[0]}" for file in shown if file.withheld]:
             warn("secret", f"lines that seem to hold secrets were left out, at {', '.join(secret)}.")
-        is_shown = np.isin(ranking.units, [unit for unit in draft.pieces if draft.has(unit, Detail.BODY)])
-        missed = (at for at, unit in enumerate(ranking.units) if not draft.has(int(unit), Detail.BODY))
+        is_shown = np.zeros(len(ranking.snapshot.units), bool)
+        is_shown[[unit for unit, piece in draft.pieces.items() if piece.detail == Detail.BODY]] = True
+        is_shown = is_shown[ranking.units]
         return Pack(
             text=text,
             tokens=tokens,
@@ -185,7 +185,7 @@ class _Packer:
             warnings=(),
             spans=tuple(self._span(paths[file.file], stretch) for file in shown for stretch in file.stretches),
             tokenizer=self.options.tokenizer.name,
-            near_misses=tuple(map(ranking.hit, itertools.islice(missed, _NEAR_MISSES))),
+            near_misses=tuple(map(ranking.hit, np.flatnonzero(~is_shown)[:_NEAR_MISSES].tolist())),
             loaded=self._loaded(draft),
             confidence=confidence_of(ranking, is_shown, self.match),
         )

@@ -53,11 +53,11 @@ class Ranking:
         return replace(self, units=self.units[order], chances=chances[order], signals=signals)
 
     def why(self, at: int) -> dict[str, float]:
-        values = {name: float(self.signals[name][at]) for name in self.signals if name not in NOT_REASONS}
-        gains = {name: value * self.weights.get(name, 0) for name, value in values.items()}
-        strongest = sorted((name for name in gains if gains[name] > 0.01), key=lambda name: -gains[name])
+        values = {name: value for name, of_all in self.signals.items() if (value := of_all.item(at))}
+        gains = {name: value * self.weights.get(name, 0) for name, value in values.items() if name not in NOT_REASONS}
+        strongest = sorted((name for name in gains if gains[name] > 0.01), key=gains.__getitem__, reverse=True)
         asked = {"asked_for": 1.0} if at < self.asked_for else {}
-        return asked | {name: round(values[name], 3) for name in strongest[:_MOST_REASONS]}
+        return asked | {name: round(float(values[name]), 3) for name in strongest[:_MOST_REASONS]}
 
     def hit(self, at: int) -> Hit:
         unit, table = int(self.units[at]), self.snapshot.units

@@ -21,7 +21,7 @@ from ctxkit.retrieve.related import Related, retrieve_related
 from ctxkit.retrieve.scope import Scope
 from ctxkit.retrieve.semantic import Semantic, Vectors, retrieve_semantic
 from ctxkit.retrieve.vectors import without_vectors
-from ctxkit_indexers.arrays import Floats, Ints, best
+from ctxkit_indexers.arrays import Floats, Ints, best, distinct
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.models import ModelUnavailable
 from ctxkit_indexers.notices import warn
@@ -131,7 +131,7 @@ class Candidates:
 
     @cached_property
     def distinct_files(self) -> Ints:
-        return np.unique(self.files)
+        return distinct(self.files)
 
     @cached_property
     def role_weight(self) -> Floats:
@@ -230,7 +230,7 @@ def _with_semantic(evidence: ViewEvidence, scope: Scope, find_vectors: FindVecto
 def _favoured(evidence: ViewEvidence) -> Ints:
     """The units that are likely to be candidates whatever their vectors, with the others of their files."""
     snapshot = evidence.snapshot
-    return snapshot.files.units_in(np.unique(snapshot.units.file[best(evidence.first_pass, _FAVOURED_HITS)]))
+    return snapshot.files.units_in(distinct(snapshot.units.file[best(evidence.first_pass, _FAVOURED_HITS)]))
 
 
 def _choose(
@@ -253,7 +253,7 @@ def _choose(
         groups += [units[best(first_pass[units], HITS_OF_A_VIEW)] for units in evidence.named.asked_for]
         if evidence.query.is_short:
             groups.append(snapshot.files.units_in(np.flatnonzero(evidence.named.of_files == 1)))
-    units = np.unique(np.concatenate(groups))
+    units = distinct(np.concatenate(groups))
     return Candidates(evidence, units[evidence.role_weight[units] > 0], top_hits, neighbours, related, history, hits)
 
 

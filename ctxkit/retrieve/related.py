@@ -73,7 +73,7 @@ def _twins(snapshot: Snapshot, unit: int) -> Ints:
         units.file[found],
         np.concatenate([snapshot.imports.imports(file), snapshot.imports.importers(file)]),
     )
-    twins: Ints = found[(found != own) & ((folders[homes] == folders[file]) | np.isin(homes, linked))]
+    twins: Ints = found[(found != own) & ((folders[homes] == folders[file]) | np.isin(homes, linked, kind="table"))]
     return twins
 
 

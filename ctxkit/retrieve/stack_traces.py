@@ -26,9 +26,8 @@ _INNERMOST_FIRST = (
     rf"#\d+ {{1,4}}(?:0x\w+ in )?{_NAME} ?(?:\([^\n]{{0,300}}?\))? (?:at )?{_PATH}:{_LINE}",  # gdb, sanitizers
     rf"^\s{{1,8}}at {_PATH}:{_LINE}:\d+$",  # anonymous JavaScript
 )
-_FORMATS = [
-    (re.compile(pattern, re.MULTILINE), pattern in _INNERMOST_LAST) for pattern in (*_INNERMOST_LAST, *_INNERMOST_FIRST)
-]
+_IN_ANY_FRAME = re.compile(r'\d|" in |\.py in ')
+"""Most questions lack it, and so do not wait for the patterns to be compiled."""
 _MOST_FRAMES = 40
 _MOST_PLACES = 60
 
@@ -57,9 +56,9 @@ class PathMention:
 
 def frames_in(text: str) -> tuple[Frame, ...]:
     frames: dict[tuple[str, int | str], Frame] = {}
-    for pattern, innermost_last in _FORMATS:
-        matches = [match.groupdict() for match in pattern.finditer(text)]
-        for depth, found in enumerate(matches[::-1] if innermost_last else matches):
+    for pattern in (*_INNERMOST_LAST, *_INNERMOST_FIRST) if _IN_ANY_FRAME.search(text) else ():
+        matches = [match.groupdict() for match in re.finditer(pattern, text, re.MULTILINE)]
+        for depth, found in enumerate(matches[::-1] if pattern in _INNERMOST_LAST else matches):
             function = re.split(r"[.:$]", (found.get("name") or "").strip(".:"))[-1]
             path, line = found["path"].replace("\\", "/"), int(found.get("line") or 0)
             frames.setdefault((path, line or function), Frame(path, line, function, depth))

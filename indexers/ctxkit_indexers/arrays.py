@@ -1,7 +1,7 @@
 """Names for the array types used throughout, and the few operations that numpy lacks."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ Ints = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
 Keys = NDArray[np.uint64]
+Scalar = TypeVar("Scalar", bound=np.generic)
 Arrays = Mapping[str, NDArray[Any]]
 
 Progress = Callable[[str, int, int], None]
@@ -21,21 +22,31 @@ _SAMPLING_STEP = 32
 def offsets_of(sizes: Iterable[int] | Ints) -> Ints:
     """Where each of consecutive runs starts, and then where the last one ends."""
     counts = sizes if isinstance(sizes, np.ndarray) else np.fromiter(sizes, np.int64)
-    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    counts.cumsum(dtype=np.int64, out=offsets[1:])
+    return offsets
 
 
 def ranges(starts: Ints, sizes: Ints) -> Ints:
     """`arange(start, start + size)` for each pair, concatenated."""
     offsets = offsets_of(sizes)
-    return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
+    joined: Ints = (starts - offsets[:-1]).repeat(sizes) + np.arange(offsets[-1])
+    return joined
 
 
 def positions_in(table: Keys, keys: Keys) -> Ints:
     """Each key's position in a sorted table, or -1."""
     if not len(table):
         return np.full(len(keys), -1)
-    at = np.minimum(np.searchsorted(table, keys), len(table) - 1)
-    return np.where(table[at] == keys, at, -1)
+    at = table.searchsorted(keys)
+    at[table.take(at, mode="clip") != keys] = -1
+    return at
+
+
+def distinct(values: NDArray[Scalar]) -> NDArray[Scalar]:
+    """The same as `np.unique`, which is several times slower for integers, and imports `np.ma` at its first call."""
+    ordered = np.sort(values)
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
 
 
 def best(scores: Floats, limit: int) -> Ints:

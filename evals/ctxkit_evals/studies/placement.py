@@ -4,9 +4,9 @@ import itertools
 import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ctxkit.cli.commands import table
 from ctxkit.pack.frame import Excerpt, Passage, legend, render

@@ -6,10 +6,10 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxkit_indexers.arrays import Arrays, Progress, blob_at
@@ -43,8 +43,7 @@ _CLOCK_TICK_NS = 50_000_000
 _COARSE_CLOCK_TICK_NS = 2_000_000_000
 
 
-@dataclass(frozen=True, slots=True)
-class Update:
+class Update(Struct, frozen=True):
     """Works out the next snapshot from the last one and the files on disk."""
 
     disk: Disk
@@ -238,8 +237,7 @@ def _has_the_same_edges(graph: ImportGraph, paths: list[str], imported: Mapping[
     )
 
 
-@dataclass(frozen=True, slots=True)
-class CurrentIndex:
+class CurrentIndex(Struct, frozen=True):
     """A snapshot that matched the disk when it was asked for."""
 
     snapshot: Snapshot

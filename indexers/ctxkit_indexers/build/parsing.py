@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ctxkit_indexers.build.workers import TRIES, Died, Machines, Pool, ThisMachine
 from ctxkit_indexers.chunking.analysis import analyse
@@ -17,8 +19,7 @@ _MOST_WORKERS = 16
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "PYTHONFAULTHANDLER": ""}  # A crash gets a warning, not a traceback.
 
 
-@dataclass(frozen=True, slots=True)
-class _Batch:
+class _Batch(Struct, frozen=True):
     jobs: dict[int, Job]
     options: dict[str, bool]
     """For `analyse`."""

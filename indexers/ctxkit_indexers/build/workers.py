@@ -10,6 +10,8 @@ from concurrent.futures import BrokenExecutor, Future
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar, TypeVarTuple
 
+from msgspec import Struct
+
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.system import outlive
 
@@ -47,8 +49,7 @@ class Machines(Protocol):
         """Does not wait for the process."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Task:
+class _Task(Struct, frozen=True):
     work: Callable[[Process], Any]
     result: Future[Any]
     tries: int

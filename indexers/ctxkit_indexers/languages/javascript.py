@@ -5,7 +5,8 @@ An import is a relative path, a tsconfig alias or a workspace package. Names are
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ctxkit_indexers.languages.language import Formatting, Grammar, ImportRules, Language, Match, NodeText
 from ctxkit_indexers.languages.node_manifests import NodeManifests, Package, read_json

@@ -4,9 +4,10 @@ Records are plain data and load no parser. Patterns are strings, which are compi
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from msgspec import Struct
 
 from ctxkit_indexers.languages.project import Import, Project, Resolver
 
@@ -24,8 +25,7 @@ def import_as_written(match: Match, text: NodeText) -> list[Import]:
     return [Import(text(match["module"][0]).strip("\"'`"), tuple(map(text, match.get("imported", ()))))]
 
 
-@dataclass(frozen=True, slots=True)
-class Grammar:
+class Grammar(Struct, frozen=True):
     """Split with a tree-sitter grammar. Its queries mark definitions, references, imports, comments and docs."""
 
     module: str
@@ -55,8 +55,7 @@ class Grammar:
         return self.module.replace("_", "-")
 
 
-@dataclass(frozen=True, slots=True)
-class Embedded:
+class Embedded(Struct, frozen=True):
     """Split by the code in another language that the file holds."""
 
     language: "Language"
@@ -66,8 +65,7 @@ class Embedded:
     """From a file's base name to the symbol that the file itself is, or to nothing."""
 
 
-@dataclass(frozen=True, slots=True)
-class Keywords:
+class Keywords(Struct, frozen=True):
     """Split without a grammar: a pattern starts a definition, and indentation ends it.
 
     The patterns match a line without its indentation. The group that takes part is the name.
@@ -83,8 +81,7 @@ class Keywords:
     """Whether a function goes on over the later lines that start with its name. Those are never indented."""
 
 
-@dataclass(frozen=True, slots=True)
-class ConfigKeys:
+class ConfigKeys(Struct, frozen=True):
     """Split configuration by its keys."""
 
     key: str
@@ -105,8 +102,7 @@ class Layout(Enum):
     """The cells of a Jupyter notebook."""
 
 
-@dataclass(frozen=True, slots=True)
-class ImportRules:
+class ImportRules(Struct, frozen=True):
     """How imports lead to files. Languages that share one of these are resolved together."""
 
     resolver: Callable[[Project], Resolver]
@@ -118,8 +114,7 @@ class ImportRules:
     """Gives None for a text that is too broken to use."""
 
 
-@dataclass(frozen=True, slots=True)
-class Formatting:
+class Formatting(Struct, frozen=True):
     """What a formatter may change without changing the meaning.
 
     Memories store fingerprints that depend on this, so changing it for a language would mark their anchors as changed.
@@ -136,8 +131,7 @@ class Formatting:
     """For a language without a grammar, whether all space outside of strings is layout."""
 
 
-@dataclass(frozen=True, slots=True)
-class Lookalike:
+class Lookalike(Struct, frozen=True):
     """Another language that uses one of the same extensions, and a pattern for lines that give it away."""
 
     extension: str
@@ -145,8 +139,7 @@ class Lookalike:
     marker: str
 
 
-@dataclass(frozen=True, slots=True)
-class Language:
+class Language(Struct, frozen=True):
     """Extensions, file names and interpreters are in lower case, with spaces between them."""
 
     name: str

@@ -1,9 +1,10 @@
 """What tsconfig.json and package.json say about where a JavaScript or TypeScript import leads."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
+
+from msgspec import Struct
 
 from ctxkit_indexers.formats import load_jsonc
 from ctxkit_indexers.languages.project import (
@@ -44,16 +45,14 @@ class Patterns:
         return []
 
 
-@dataclass(frozen=True, slots=True)
-class Package:
+class Package(Struct, frozen=True):
     folder: str
     entries: list[str]
     exports: Patterns
     imports: Patterns
 
 
-@dataclass(frozen=True, slots=True)
-class _Aliases:
+class _Aliases(Struct, frozen=True):
     paths: Patterns
     paths_folder: str
     base_url: str | None

@@ -40,8 +40,7 @@ class Module(Struct, frozen=True, array_like=True, gc=False):
     """The bare names that it uses, sorted; only for languages that can use a file without naming it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Project:
+class Project(Struct, frozen=True):
     """Both mappings are in path order, so whatever a resolver builds from them is deterministic."""
 
     modules: Mapping[str, Module]

@@ -16,9 +16,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
+
+from msgspec import Struct
 
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.folders import cache_folder
@@ -123,8 +124,7 @@ def supplied_folder() -> Path | None:
     return Path(os.path.expanduser(named)).absolute() if named else None
 
 
-@dataclass(frozen=True, slots=True)
-class ModelFiles:
+class ModelFiles(Struct, frozen=True):
     folder: Path
     names: tuple[str, ...]
     hub_name: str = ""

@@ -8,7 +8,10 @@ import functools
 import re
 import unicodedata
 from binascii import b2a_base64
+from bisect import bisect_left
 from itertools import pairwise
+
+import numpy as np
 
 _UPPER, _LOWER = "A-ZÀ-ÖØ-Þ", "a-zß-öø-ÿ"
 _ENDING = "(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
@@ -22,15 +25,38 @@ _OTHER_CHARACTER = re.compile(rf"[^\0-\x7f{_UPPER}{_LOWER}]")
 _LONGEST_PIECE = 200
 """Merging takes the square of a piece's length."""
 _NO_RANK = 1 << 30
+_HEAD = 8
+
+
+class _Ranks:
+    """Looks tokens up in the vocabulary's own text, by their heads. A dictionary takes ten times as long to build."""
+
+    def __init__(self, vocabulary: bytes) -> None:
+        """Each line of `vocabulary` has a token in base64, a space and the token's rank, which is the line's number."""
+        characters = np.frombuffer(vocabulary, np.uint8)
+        starts = np.concatenate([[0], np.flatnonzero(characters[:-1] == ord("\n")) + 1])
+        heads = np.ndarray(len(vocabulary) - _HEAD + 1, "<u8", vocabulary, strides=(1,))[starts]
+        heads[characters[starts + 4] == ord(" ")] &= 0xFFFFFFFF  # Base64 comes in fours, so only these are shorter.
+        ranks = heads.argsort()
+        self._vocabulary = vocabulary
+        self._starts, self._heads, self._ranks = starts.data, heads[ranks].data, ranks.data
+
+    def of(self, token: bytes) -> int:
+        written = b2a_base64(token, newline=False)
+        head = int.from_bytes(written[:_HEAD], "little")
+        at = bisect_left(self._heads, head)
+        while at < len(self._heads) and self._heads[at] == head:
+            if self._vocabulary.startswith(written + b" ", self._starts[self._ranks[at]]):
+                return int(self._ranks[at])
+            at += 1
+        return _NO_RANK
 
 
 class PieceCounts:
     """Works out a piece's tokens when it is first met."""
 
     def __init__(self, vocabulary: bytes) -> None:
-        """Each line of `vocabulary` has a token in base64, and its rank. Decoding them all would double the wait."""
-        tokens = vocabulary.split()[::2]
-        self._ranks = dict(zip(tokens, range(len(tokens)), strict=True))
+        self._rank = functools.cache(_Ranks(vocabulary).of)
         self._count_of = functools.cache(self._tokens_in)
 
     def count(self, text: str) -> int | None:
@@ -55,6 +81,3 @@ class PieceCounts:
             for pair in range(max(at - 1, 0), min(at + 1, len(ranks))):
                 ranks[pair] = self._rank(parts[pair] + parts[pair + 1])
         return parts
-
-    def _rank(self, token: bytes) -> int:
-        return self._ranks.get(b2a_base64(token, newline=False), _NO_RANK)

@@ -6,9 +6,10 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+
+from msgspec import Struct
 
 from ctxkit_indexers.cancellation import on_cancel
 from ctxkit_indexers.errors import CtxkitError
@@ -103,8 +104,7 @@ def object_format(commit: str) -> str:
     return f"--object-format={'sha256' if len(commit) == 64 else 'sha1'}"
 
 
-@dataclass(frozen=True, slots=True)
-class Checkout:
+class Checkout(Struct, frozen=True):
     """A work tree. Folders are absolute and end in a slash."""
 
     top: str

@@ -5,7 +5,8 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ctxkit_indexers.source.git import Checkout
 from ctxkit_indexers.source.globs import pattern_of
@@ -46,8 +47,7 @@ def _composed(path: str) -> str:
     return unicodedata.normalize("NFC", path) if _GIT_COMPOSES else path
 
 
-@dataclass(frozen=True, slots=True)
-class _Rule:
+class _Rule(Struct, frozen=True):
     regex: re.Pattern[str]
     ignores: bool
     folders_only: bool

@@ -12,6 +12,8 @@ from enum import Enum
 from itertools import pairwise
 from pathlib import PurePath
 
+from msgspec import Struct
+
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.folders import cache_folder
 from ctxkit_indexers.source import skips
@@ -29,8 +31,7 @@ class EntryKind(Enum):
     SPECIAL = 3
 
 
-@dataclass(slots=True)
-class FolderListing:
+class FolderListing(Struct):
     """A folder's entries, which are None if it cannot be read."""
 
     folder: str

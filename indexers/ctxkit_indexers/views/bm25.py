@@ -1,9 +1,9 @@
 """The lexical view: BM25 over units, their names, whole files and paths."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from ctxkit_indexers.arrays import Arrays, Bools, Floats, Ints, Keys, offsets_of, ranges
 from ctxkit_indexers.phrases import counted
@@ -38,8 +38,7 @@ def _build(segment: Segment) -> Arrays:
     }
 
 
-@dataclass(frozen=True, slots=True)
-class Found:
+class Found(Struct, frozen=True):
     """Where some keys stand in a field. Looked up once, it can be weighed in several ways."""
 
     matches: Matches
@@ -107,8 +106,7 @@ class Field:
         return rarity
 
 
-@dataclass(frozen=True, slots=True)
-class Bm25:
+class Bm25(Struct, frozen=True):
     text: Field
     name: Field
     file: Field

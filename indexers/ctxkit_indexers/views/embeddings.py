@@ -10,15 +10,15 @@ import hashlib
 import itertools
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 import simsimd
+from msgspec import Struct
 from numpy.typing import NDArray
 
-from ctxkit_indexers.arrays import Arrays, Bools, Floats, Ints, Keys, positions_in
+from ctxkit_indexers.arrays import Arrays, Bools, Floats, Ints, Keys, distinct, positions_in
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.models.embedders import Embedder
 from ctxkit_indexers.models.static import static_embedder
@@ -114,8 +114,7 @@ def cosines_to(rows: Codes, norms: Floats, query: Codes) -> Floats:
     return cosines
 
 
-@dataclass(frozen=True, slots=True)
-class VectorTable:
+class VectorTable(Struct, frozen=True):
     """Vectors by card key."""
 
     keys: Keys
@@ -159,7 +158,7 @@ class Embeddings:
             self._rows[missing] = np.where(rows >= 0, first_row + rows, -1)
             first_row += len(table.keys)
         self.present: Bools = self._rows >= 0
-        self.missing: Keys = np.unique(cards[~self.present & (cards != NO_CARD)])
+        self.missing: Keys = distinct(cards[~self.present & (cards != NO_CARD)])
         self.card_count = int(np.count_nonzero(cards != NO_CARD))
         self.vector_count = int(np.count_nonzero(self.present))
 
@@ -246,8 +245,7 @@ def malformed_vectors(name: str) -> CtxkitError:
     return CtxkitError(f"the embedder {name} must return one row of finite numbers for each text.")
 
 
-@dataclass(frozen=True, slots=True)
-class UnitVectors:
+class UnitVectors(Struct, frozen=True):
     """What a snapshot holds for this view. Each array of keys has one for each unit, or `NO_CARD`."""
 
     cards: Keys

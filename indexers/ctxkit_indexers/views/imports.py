@@ -1,10 +1,10 @@
 """The import view: which files each file imports. Queries read arrays, and networkx exports it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from ctxkit_indexers.arrays import Arrays, Floats, Ints, offsets_of, pack_blobs
 from ctxkit_indexers.phrases import counted
@@ -49,8 +49,7 @@ def _pagerank(count: int, sources: Ints, targets: Ints) -> Floats:
     return ranks
 
 
-@dataclass(frozen=True, slots=True)
-class ImportGraph:
+class ImportGraph(Struct, frozen=True):
     paths: Sequence[str]
     arrays: Arrays
 

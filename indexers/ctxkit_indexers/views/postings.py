@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ctxkit_indexers.arrays import Arrays, Ints, Keys, offsets_of, positions_in
 
@@ -56,8 +56,7 @@ class Bags(Struct, frozen=True, array_like=True, gc=False):
         return cls(keys[firsts[:-1]].tobytes(), counts.tobytes(), sizes.tobytes())
 
 
-@dataclass(frozen=True, slots=True)
-class Rows:
+class Rows(Struct, frozen=True):
     """How often each key stands in each document. A pair may occur more than once."""
 
     keys: Keys
@@ -111,13 +110,15 @@ class Shard:
         return bool((self.ids >= 0).all())
 
 
-@dataclass(frozen=True, slots=True)
-class Matches:
+class Matches(Struct, frozen=True):
     """One entry for each pair of an asked key and a live document. A document's entries are in the order asked."""
 
     asked: Ints
     documents: Ints
     counts: Ints
+
+
+_NO_MATCHES = Matches(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0, np.int32))
 
 
 @dataclass(frozen=True)
@@ -127,23 +128,26 @@ class Postings:
     document_count: int
 
     def find(self, keys: Keys) -> Matches:
-        asked, documents, counts = [np.empty(0, np.intp)], [np.empty(0, np.intp)], [np.empty(0, np.uint16)]
-        for shard in self.shards:
-            table, offsets, stored_documents, stored_counts = (
-                shard.arrays[f"{self.field}.{name}"] for name in ("keys", "offsets", "documents", "counts")
-            )
-            at = positions_in(table, keys)
-            present = np.flatnonzero(at >= 0)
-            if len(present):
-                starts, ends = offsets[at[present]], offsets[at[present] + 1]
-                runs = list(map(slice, starts.tolist(), ends.tolist()))
-                asked.append(np.repeat(present, ends - starts))
-                documents.append(shard.ids.take(np.concatenate([stored_documents[run] for run in runs])))
-                counts.extend(stored_counts[run] for run in runs)
-        found = Matches(np.concatenate(asked), np.concatenate(documents), np.concatenate(counts).astype(np.int32))
-        if all(shard.all_live for shard in self.shards) or (live := found.documents >= 0).all():
-            return found
-        return Matches(found.asked[live], found.documents[live], found.counts[live])
+        found = [self._find_in(shard, keys) for shard in self.shards] or [_NO_MATCHES]
+        if len(found) == 1:
+            return found[0]
+        return Matches(*map(np.concatenate, zip(*map(structs.astuple, found), strict=True)))
+
+    def _find_in(self, shard: Shard, keys: Keys) -> Matches:
+        arrays, field = shard.arrays, self.field
+        at = positions_in(arrays[f"{field}.keys"], keys)
+        present = (at >= 0).nonzero()[0]
+        if not len(present):
+            return _NO_MATCHES
+        at, offsets = at[present], arrays[f"{field}.offsets"]
+        starts, ends = offsets[at], offsets[at + 1]
+        runs = list(map(slice, starts.tolist(), ends.tolist()))
+        asked = present.repeat(ends - starts)
+        documents = shard.ids.take(np.concatenate(list(map(arrays[f"{field}.documents"].__getitem__, runs))))
+        counts = np.concatenate(list(map(arrays[f"{field}.counts"].__getitem__, runs)), dtype=np.int32)
+        if shard.all_live or (live := documents >= 0).all():
+            return Matches(asked, documents, counts)
+        return Matches(asked[live], documents[live], counts[live])
 
     def frequencies(self, keys: Keys) -> Ints:
         """How many live documents hold each key."""

@@ -22,6 +22,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from ctxkit_indexers.arrays import Arrays, Floats, Ints
@@ -31,8 +32,7 @@ from ctxkit_indexers.views.units import Files, Units
 Loaded = TypeVar("Loaded")
 
 
-@dataclass(frozen=True, slots=True)
-class Segment:
+class Segment(Struct, frozen=True):
     """What a view builds from. Each sequence has an item for each file. Units are numbered from 0 across the files."""
 
     paths: Sequence[str]
@@ -53,8 +53,7 @@ class Segment:
         return int(self.unit_counts.sum())
 
 
-@dataclass(frozen=True, slots=True)
-class Stored:
+class Stored(Struct, frozen=True):
     """What a view loads from: the arrays that it built for each of a snapshot's segments."""
 
     units: Units
