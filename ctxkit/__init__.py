@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from ctxkit.agent.budget import Budget
     from ctxkit.agent.guard import Guard
     from ctxkit.agent.limits import Stop
+    from ctxkit.agent.team.handoffs import handoff
+    from ctxkit.agent.team.team import Team
     from ctxkit.api.repository import Repository, open
     from ctxkit.api.session import Session
     from ctxkit.api.tools import Tools
@@ -41,10 +43,12 @@ __all__ = [
     "Span",
     "Status",
     "Stop",
+    "Team",
     "Tokenizer",
     "Tools",
     "UsageError",
     "Window",
+    "handoff",
     "open",
 ]
 
@@ -59,6 +63,8 @@ _HOMES = {
     "ctxkit.agent.budget": ("Budget",),
     "ctxkit.agent.guard": ("Guard",),
     "ctxkit.agent.limits": ("Stop",),
+    "ctxkit.agent.team.handoffs": ("handoff",),
+    "ctxkit.agent.team.team": ("Team",),
     "ctxkit.api.tools": ("Tools",),
     "ctxkit.window": ("Window",),
     "ctxkit.api.session": ("Session",),

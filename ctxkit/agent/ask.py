@@ -36,16 +36,28 @@ def ask(
     limit: int,
     reserve: int,
     warn: Callable[[str], None],
+    rules: str = RULES,
+    more_tools: Sequence[tuple[dict[str, Any], Callable[..., str]]] = (),
+    add_code: bool = True,
     **bounds: Any,
 ) -> CitedAnswer:
-    """Of the model's `limit`, `reserve` is for each reply. `bounds` go to the guard, which may raise `ctxkit.Stop`."""
+    """Of the model's `limit`, `reserve` is for each reply. `bounds` go to the guard, which may raise `ctxkit.Stop`.
+
+    `more_tools` are schemas with their functions. Without `add_code`, the question must bring its own code.
+    """
     tools = ctxkit.Tools(repo, max_budget=min(limit // 5, 3000))  # Within the window's cap on an output.
     schemas = [tool for tool in tools.schemas("openai") if tool["function"]["name"] in TOOLS]
+    schemas += [schema for schema, _ in more_tools]
+    functions = {schema["function"]["name"]: function for schema, function in more_tools}
+    source: dict[str, Any] = {"repo": repo} if add_code else {"root": repo.root}
     # No `recall_cut` tool: whatever is cut can be read again from the repository.
     window = ctxkit.Window(
-        limit, rules=RULES, tools=schemas, repo=repo, reserve=reserve, margin=MARGIN, recall_cut=False
+        limit, rules=rules, tools=schemas, reserve=reserve, margin=MARGIN, recall_cut=False, **source
     )
     window.add(question)
+
+    def execute(name: str, arguments: dict[str, Any]) -> str:
+        return functions[name](**arguments) if name in functions else tools.call(name, arguments)
 
     def ask_model() -> dict[str, Any]:
         request = window.build()
@@ -57,7 +69,7 @@ def ask(
         # What was sent goes with the response, so that a resumed run can check citations too.
         return response | {"sent": request["messages"]}
 
-    with ctxkit.Guard(schemas, tools.call, window=window, prompt=RULES, repo=repo, **bounds) as guard:
+    with ctxkit.Guard(schemas, execute, window=window, prompt=rules, repo=repo, **bounds) as guard:
         for warning in guard.warnings:
             warn(warning)
         while True:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from ctxkit.agent.calls import as_data
-from ctxkit.agent.limits import Ceilings, Spent
+from ctxkit.agent.limits import Ceilings, Spent, Stop
 from ctxkit.arguments import price_list
 from ctxkit.window.formats import read_usage
 from ctxkit_indexers.errors import UsageError
@@ -98,10 +98,40 @@ class Budget:
         else:
             with self._lock:
                 self._outside_runs = after_reply(self._outside_runs, reply, self._prices, 0)
+            self._after_spending()
         return response
 
     def _check(self) -> None:
         self._ceilings.check(self.spent)
+
+    def _after_spending(self) -> None:
+        """For a share, which passes its spending on."""
+
+
+class Share(Budget):
+    """One worker's use of a budget. It has the whole's ceilings and prices, and its `spent` is the worker's alone."""
+
+    def __init__(self, whole: Budget, name: str, on_spending: Callable[[Spent], None]) -> None:
+        super().__init__()
+        self._whole, self._name, self._on_spending, self._prices = whole, name, on_spending, whole._prices
+        self._passing_on = threading.Lock()
+        self.is_closed = False
+        """Set when nobody waits for the worker any longer, so that its next step stops it."""
+
+    def _check(self) -> None:
+        if self.is_closed:
+            raise Stop("time", "this worker's job has ended. Return, and write nothing more.")
+        self._whole._check()
+
+    def _after_spending(self) -> None:
+        with self._passing_on:
+            record_run(self._whole, self._name, spent := self.spent)
+            self._on_spending(spent)
+
+
+def check_ceilings(budget: Budget) -> None:
+    """Raises `Stop` if the budget is used up."""
+    budget._check()
 
 
 def record_run(budget: Budget | None, run: str, spent: Spent) -> None:
@@ -109,6 +139,7 @@ def record_run(budget: Budget | None, run: str, spent: Spent) -> None:
     if budget:
         with budget._lock:
             budget._runs[run] = spent
+        budget._after_spending()
 
 
 @contextlib.contextmanager

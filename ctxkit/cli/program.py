@@ -11,7 +11,7 @@ from typing import NoReturn
 import click
 
 from ctxkit.api.verbs import VERBS
-from ctxkit.cli import memory
+from ctxkit.cli import memory, review, team
 from ctxkit.cli.agents import ask, serve, setup
 from ctxkit.cli.commands import command_for, index, pack, search, status
 from ctxkit.cli.doctor import doctor, download
@@ -48,6 +48,9 @@ class _Commands(click.Group):
         search,
         *(command_for(verb) for verb in VERBS.values() if verb.help),
         ask,
+        team.handoff,
+        team.group,
+        review.group,
         memory.group,
         serve,
         status,

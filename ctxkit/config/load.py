@@ -225,7 +225,7 @@ def refusal(keys: tuple[str, ...], value: Any, users_value: Any, root: Path) -> 
 
     Whoever wrote the repository wrote that file, so a setting that is not listed here as harmless is refused.
     """
-    if value == users_value:
+    if value == (list(users_value) if isinstance(users_value, tuple) else users_value):
         return ""
     match keys:
         case ("version",) | ("index", "include" | "exclude" | "keep") | ("pack", "budget" | "format" | "strategy"):
@@ -238,6 +238,10 @@ def refusal(keys: tuple[str, ...], value: Any, users_value: Any, root: Path) -> 
             return ""
         case ("strategies", _, "retrievers", _):
             return ""
+        case ("team", "delegate", _) | ("team", "summary_budget"):
+            return ""
+        case ("review", "risks", _, _):  # A new risk can only add lenses, so a change cannot ease its own review.
+            return "" if users_value is None else "change a risk, only add one"
         case ("strategies", _, "weights"):
             return "name a path outside itself" if value and not is_inside(Path(value), root) else ""
         case ("index", "max_file_bytes" | "max_files"):

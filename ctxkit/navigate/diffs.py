@@ -40,7 +40,8 @@ _SECRET_LINE = "[secret withheld]"
 _ADDED, _STILL_ON_DISK, _ONLY_ON_DISK = "added", "deleted, still on disk", "only on disk"
 
 
-def plan_diff(code: Code, range: object) -> Plan:
+def changes_named(code: Code, range: object) -> tuple[list[Change], str]:
+    """The changes of a git range or of a diff's text, and what to call them."""
     if code.engine.has_several_roots and "\n" not in str(range):
         raise UsageError(
             "several repositories share no history. Open one alone, or give a diff's text with prefixed paths."
@@ -52,7 +53,11 @@ def plan_diff(code: Code, range: object) -> Plan:
     given = (range or "").strip()
     is_pasted = "\n" in given
     changes = changes_of(code, range or "") if is_pasted else changes_in(code, code.engine.index.rules, given)
-    subject = "the diff" if is_pasted else given or "the working tree"
+    return changes, "the diff" if is_pasted else given or "the working tree"
+
+
+def plan_diff(code: Code, range: object) -> Plan:
+    changes, subject = changes_named(code, range)
     if not changes:
         return Plan(f"Nothing has changed in {subject}. For the last commit, give HEAD~1..HEAD.", (), summary_then(""))
     ids = code.snapshot.files.ids

@@ -131,6 +131,9 @@ class Guidance:
 
     def matching(self, query: str, paths: Paths = ()) -> list[tuple[str, str]]:
         """The name and body of each skill that is called for: by name, then by trigger, by glob and by meaning."""
+        return [(skill.name, skill.text.strip()) for skill in self._matching(query, paths)]
+
+    def _matching(self, query: str, paths: Paths) -> list[Skill]:
         inside = self._inside(paths)
         skills = self._skills(inside)
         offered = [skill for skill in skills if not skill.by_name_only]
@@ -144,7 +147,7 @@ class Guidance:
             return named, _is_triggered(skill, words), skill.globs.match(inside), closeness[skill.name]
 
         ranked = sorted(((reasons(skill), skill) for skill in skills), key=lambda pair: pair[0], reverse=True)
-        return [(skill.name, skill.text.strip()) for why, skill in ranked if any(why)]
+        return [skill for why, skill in ranked if any(why)]
 
     def _skills(self, paths: Sequence[str]) -> list[Skill]:
         """Of two with one name, the innermost folder's counts, and within a folder the first."""
@@ -171,6 +174,11 @@ class Guidance:
                 if folder not in self._shelves or self._shelves[folder].changed():
                     self._shelves[folder] = Shelf(self._root, folder, () if folder else self._more_skills)
             return [self._shelves[folder] for folder in sorted(folders)]
+
+
+def skill_paths(guidance: Guidance, query: str, paths: Paths) -> list[str]:
+    """The files of the skills that `matching` gives, for a reader who can open them."""
+    return [skill.source for skill in guidance._matching(query, paths)]
 
 
 def root_of(named: PathName) -> Path:

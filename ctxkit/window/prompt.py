@@ -61,10 +61,14 @@ def aside(slice: str, text: str, meter: Meter) -> PromptItem:
 
 
 def data(slice: str, about: str, text: str, meter: Meter) -> PromptItem:
+    return aside(slice, in_data_frame(about, text), meter)
+
+
+def in_data_frame(about: str, text: str) -> str:
     """Untrusted text, in a frame that it cannot close."""
     used = set(re.findall(r"<\s*+/?\s*+data(-\d+)?", text, re.IGNORECASE))
     tag = next(f"data-{n}" for n in itertools.count(1) if f"-{n}" not in used) if used else "data"
-    return aside(slice, f'<{tag} about="{about}">\n{text}\n</{tag}>', meter)
+    return f'<{tag} about="{about}">\n{text}\n</{tag}>'
 
 
 def whole(entry: HistoryEntry, meter: Meter) -> PromptItem:

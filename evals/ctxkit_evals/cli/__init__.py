@@ -11,6 +11,7 @@ _HOMES = {
     "explain": "run",
     "report": "run",
     "replay": "studies",
+    "team": "studies",
     "traces": "studies",
     "memory": "studies",
     "train": "studies",

@@ -1,4 +1,4 @@
-"""`ctxkit eval train`, `train-vectors`, `memory`, `replay` and `traces`: the studies that need no language model."""
+"""`ctxkit eval train`, `train-vectors`, `memory`, `replay`, `team` and `traces`: studies with no language model."""
 
 import contextlib
 import importlib.util
@@ -154,6 +154,25 @@ def replay(repo: Path, strategies: tuple[str, ...], runs: int, turns: int, limit
 
     with contextlib.closing(ProgressBars()) as bars:
         comparison = compare(repo, strategies or STRATEGIES, range(runs), turns, limit, bars)
+    print_warnings(comparison.warnings)
+    if as_json:
+        print_json(comparison)
+    else:
+        print_result(comparison.as_text())
+
+
+@click.command()
+@click.argument("repo", default=".", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
+@click.option("--runs", type=click.IntRange(1), default=3, show_default=True, help="How many runs.")
+@click.option("--turns", type=click.IntRange(3), default=200, show_default=True, help="Calls in a run.")
+@click.option("--limit", type=click.IntRange(16_000), default=32_000, show_default=True, help="Each agent's window.")
+@terminal.as_json
+def team(repo: Path, runs: int, turns: int, limit: int, as_json: bool) -> None:
+    """Compare an orchestrator's tokens with a single agent's, over long runs on a copy of REPO."""
+    from ctxkit_evals.studies.team import compare
+
+    with contextlib.closing(ProgressBars()) as bars:
+        comparison = compare(repo, range(runs), turns, limit, bars)
     print_warnings(comparison.warnings)
     if as_json:
         print_json(comparison)

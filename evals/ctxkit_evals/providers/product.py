@@ -129,6 +129,25 @@ class StrategyProvider:
         self._lease.close()
 
 
+class HandoffProvider:
+    """A whole hand-off in place of a pack, so that the task and the form of the reply take from the same budget."""
+
+    def __init__(self) -> None:
+        self._lease = Lease(None)
+
+    def prepare(self, root: Path) -> None:
+        self._lease.move_to(root)
+        self._lease.repo.index()
+
+    def provide(self, query: str, budget: int) -> Context:
+        made = ctxkit.handoff(self._lease.repo, query, budget, memories=False)  # They would be this machine's own.
+        spans = [Region(span.path, span.start_line, span.end_line, span.form) for span in made.spans]
+        return Context(made.text, spans, warnings=made.warnings)
+
+    def close(self) -> None:
+        self._lease.close()
+
+
 def _regions_of(ranking: Ranking) -> list[Region]:
     table, paths, units = ranking.snapshot.units, ranking.snapshot.files.paths, ranking.units
     rows = zip(table.file[units].tolist(), table.start[units].tolist(), table.end[units].tolist(), strict=True)

@@ -326,12 +326,8 @@ def compare(
             window_for(
                 strategy, limit, scratch, RequestMeter(tokenizer.count)
             )  # A wrong name fails before the long work.
-        if not (homes := unique_lines(scratch.sources)):
-            raise UsageError(f"{root} has no source code to replay a run on. Name a repository's folder.")
-        if len(jobs := commit_jobs(root, homes)) < _FEWEST_COMMITS:
-            jobs = file_jobs(homes)
-            warnings.append("there is too little history, so each request names its file. That favours relevance.")
-        runs = [script_run(scratch, jobs, homes, seed, turns) for seed in seeds]
+        runs, of_scripts = scripted_runs(scratch, seeds, turns)
+        warnings += of_scripts
         for done, (strategy, observations) in enumerate(seen.items()):
             for run in runs:
                 observations += play(run, strategy, limit, scratch, tokenizer.count)
@@ -346,6 +342,17 @@ def compare(
         tuple(_row(strategy, observations, seen[BASELINE]) for strategy, observations in seen.items()),
         tuple(warnings),
     )
+
+
+def scripted_runs(scratch: Scratch, seeds: Sequence[int], turns: int) -> tuple[list[list[ScriptedTurn]], list[str]]:
+    """A run for each seed, and any warning about them."""
+    warnings = []
+    if not (homes := unique_lines(scratch.sources)):
+        raise UsageError(f"{scratch.original} has no source code to replay a run on. Name a repository's folder.")
+    if len(jobs := commit_jobs(scratch.original, homes)) < _FEWEST_COMMITS:
+        jobs = file_jobs(homes)
+        warnings.append("there is too little history, so each request names its file. That favours relevance.")
+    return [script_run(scratch, jobs, homes, seed, turns) for seed in seeds], warnings
 
 
 def _row(strategy: str, seen: Sequence[RequestScore], baseline: Sequence[RequestScore]) -> StrategyScore:

@@ -1,0 +1,120 @@
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from ctxkit.agent.team.graph import Phase
+from ctxkit.cli.program import main, program
+from ctxkit.config.settings import DelegationRules, ReviewSettings, Risk, TeamSettings
+from samples import PROJECT
+from teams import done, graph_file, replace_in
+
+
+@pytest.fixture
+def command(root, capsys, monkeypatch):
+    monkeypatch.chdir(root)
+
+    def command(*arguments, status=0):
+        assert main([*map(str, arguments), "--json"]) == status
+        printed, said = capsys.readouterr()
+        return json.loads(printed) if printed else said
+
+    return command
+
+
+@pytest.fixture
+def gate(command):
+    def gate(job, reply, *options, status=0):
+        save(job, reply)
+        return command("team", "gate", job["id"], *options, status=status)["outcomes"][0]
+
+    return gate
+
+
+def save(job, reply):
+    """Where the hand-off says, and as PowerShell would."""
+    file = re.search(r"Save that object as (\S+),", Path(job["handoff"]).read_text(encoding="utf-8"))[1]
+    Path(file).write_text(f"Here it is:\n{json.dumps(reply)}", encoding="utf-16")
+
+
+def test_every_command_flag_and_setting_is_documented_and_the_skill_names_only_real_ones():
+    manual = (PROJECT / "docs/team.md").read_text(encoding="utf-8")
+    groups = program.commands["team"], program.commands["review"]
+    commands = {f"{group.name} {name}": each for group in groups for name, each in group.commands.items()}
+    flags = {flag for each in commands.values() for option in each.params for flag in option.opts if flag[0] == "-"}
+    tables = TeamSettings, DelegationRules, ReviewSettings, Risk, Phase
+    keys = {f"`{key}`" for table in tables for key in table.__struct_fields__ if key not in ("delegate", "risks")}
+    assert [name for name in (*commands, *flags, *keys) if name not in manual] == []
+    skill = (PROJECT / "ctxkit/agent/team/SKILL.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"ctxkit ((?:team|review) \w+)", skill)) == commands.keys()
+    assert set(re.findall(r"--\w+", skill)) <= flags
+
+
+def test_handoff_split_and_note(command, o200k):
+    made = command("handoff", "Raise price_2", "--budget", 400)
+    assert "def price_2" in made["text"] and len(o200k.encode_ordinary(made["text"])) == made["tokens"] <= 400
+    assert len(command("team", "split", "price report", "--parts", 2)["handoffs"]) == 2
+    assert [command("team", "note", "--wrote", name)["delegate"] for name in "ab"] == [False, True]
+
+
+def test_a_delegated_writer_has_the_lock_until_its_result_is_gated(root, command, gate):
+    job = command("team", "delegate", "Raise price_2", "--writes")["job"]
+    assert "def price_2" in Path(job["handoff"]).read_text()
+    assert "given out already" in command("team", "delegate", "Raise price_2", "--writes", status=1)
+    assert job["id"] in command("team", "delegate", "Another", "--writes", "--run", "other", status=1)
+    assert command("team", "gate") == {"outcomes": [], "running": [job["id"]]}
+    replace_in(root / "app/prices.py", "* 20", "* 22")
+    assert gate(job, done(changed=["app/prices.py"]), "--tokens", 5000, "--cost", 0.5)["passed"]
+    assert "passed already" in command("team", "gate", job["id"], status=2)
+    assert command("team", "delegate", "Raise price_2", "--writes")["outcome"]["stored"]
+    assert command("team", "status")["report"]["roles"]["writer"]["cost"] == 0.5
+
+    (root.parent / "own.toml").write_text("[team]\nmax_tokens = 5000\n")
+    assert "ceiling" in command("team", "delegate", "More", "--writes", "--config", root.parent / "own.toml", status=1)
+    assert command("team", "delegate", "Another", "--writes", "--run", "other")["job"]
+    shutil.rmtree(root / ".ctxkit/runs/other")
+    assert command("team", "delegate", "More", "--writes")["job"]
+
+
+def test_a_worker_that_is_lost_costs_an_attempt(command, tmp_path):
+    for attempt in 1, 2, 3:
+        job = command("team", "delegate", "Raise price_2", "--writes")["job"]
+        (outcome,) = command("team", "gate", job["id"], status=1)["outcomes"]
+        assert (job["attempt"], outcome["faults"]) == (attempt, ["the worker wrote no reply.json."])
+    assert "used up its attempts" in command("team", "delegate", "Raise price_2", "--writes", status=1)
+    command("team", "redo", job["id"])
+    assert command("team", "delegate", "Raise price_2", "--writes")["job"]["attempt"] == 1
+    (tmp_path / "reply.txt").write_text(json.dumps(done()))
+    assert command("team", "gate", job["id"], "--reply", tmp_path / "reply.txt")["outcomes"][0]["passed"]
+
+
+def test_phases(command, gate, tmp_path):
+    command("team", "start", "Raise prices", "--graph", graph_file(tmp_path, a="", b='after = ["a"]\napproval = true'))
+    failing = f'"{sys.executable}" -c "print(6 * 7); exit(3)"'
+    for options, status in (["--check", failing], 1), ([], 0):
+        (job,) = command("team", "next")["jobs"]
+        assert command("team", "next")["running"] == ["a"]
+        assert ("exited with 3. 42" in Path(job["handoff"]).read_text()) is (job["attempt"] == 2)
+        Path(job["handoff"]).with_name("a.md").write_text("Text.")
+        gate(job, done(next="b"), *options, status=status)
+    assert command("team", "next")["phases"] == {"a": "passed", "b": "needs approval"}
+    assert command("team", "approve", "b")["phases"]["b"]["state"] == "ready"
+    assert command("team", "redo", "a")["phases"]["a"]["state"] == "out of date"
+
+
+def test_review(root, command):
+    replace_in(root / "app/prices.py", "* 20", "* 22")
+    assert command("review", "plan")["lenses"] == ["maintainability", "reliability"]
+    command("review", "start")
+    finding = {"path": "app/prices.py", "line": "6", "severity": "High", "evidence": "Why 22?"}
+    while jobs := (given := command("review", "next"))["jobs"]:
+        for job in jobs:
+            save(job, done(findings=[finding] if job["id"].endswith("sweep1.reliability.1") else []))
+        assert len(command("team", "gate")["outcomes"]) == 4
+    (found,) = command("review", "ledger")["findings"]
+    assert (given["state"], found["agreement"], found["start_line"]) == ("approved", "suspect", 6)
+    assert command("review", "decide", "F1", "fix")["state"] == "fix"
+    assert [job["role"] for job in command("review", "next")["jobs"]] == ["fixer"]
