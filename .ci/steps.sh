@@ -32,9 +32,29 @@ install_extras() {
         apt-get update -qq
         apt-get install -qq -y --no-install-recommends chromium >/dev/null
     fi
+    use_node
+    npm install --prefix tests/typescript --silent --no-audit --no-fund --ignore-scripts
+}
+
+use_node() {
     if ! command -v npm >/dev/null; then
         micromamba create --quiet --yes --prefix "$scratch/node" --channel conda-forge 'nodejs>=20'
         PATH=$PATH:$scratch/node/bin
     fi
-    npm install --prefix tests/typescript --silent --no-audit --no-fund --ignore-scripts
+}
+
+# The coding agents that the tests run. The table in docs/setup.md names these versions.
+agents=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3)
+slow_agents=(@google/gemini-cli@0.72.0 opencode-ai@1.19.5)
+
+# Installs in the background. `use_agents` waits for it, and puts the programs on the PATH.
+start_installing_agents() {
+    use_node
+    npm install --prefix "$scratch/agents" --loglevel=error --no-audit --no-fund "$@" >/dev/null &
+    installing_agents=$!
+}
+
+use_agents() {
+    wait "$installing_agents"
+    PATH=$scratch/agents/node_modules/.bin:$PATH
 }

@@ -105,6 +105,8 @@ class Tools:
         room = budget - replies.room_for_notes(budget)
         folded: dict[str, Any] = {"outline": self._outline, "symbol": self._symbol}
         pack = (folded.get(name) or getattr(self._source, name))(**given, budget=room)
+        if pack.budget < room:  # It was shortened for the client, so a larger budget would give no more.
+            more = f"{verb.more}."
         return replies.pack_reply(pack, warnings, more, budget, count)
 
     def _memories(self) -> "Memory":

@@ -1,9 +1,8 @@
-"""The commands for agents and models: `setup`, `serve` and `ask`."""
+"""The commands for agents and models: `serve` and `ask`."""
 
 import dataclasses
 import json
 import os
-import shutil
 import sys
 from typing import Any
 
@@ -19,44 +18,10 @@ _SECONDS_BETWEEN_THREAD_SWITCHES = 0.001
 
 
 @click.command()
-@click.argument("agent", metavar="AGENT", type=click.Choice(["claude-code", "codex", "cursor", "vscode"]))
-@click.option("--repo", metavar="DIR", help="The repository. [default: .]")
-@click.option("--user", is_flag=True, help="For all your projects, not only this one.")
-@click.option("--shared", is_flag=True, help="For committing: no path of this machine, and ctxkit from the PATH.")
-@click.option("--dry-run", is_flag=True, help="Print the change as a diff, and write nothing.")
-@click.option("--undo", is_flag=True, help="Take ctxkit out again.")
-def setup(agent: str, repo: str | None, user: bool, shared: bool, dry_run: bool, undo: bool) -> None:
-    """Add the server to a coding agent's config.
-
-    AGENT is claude-code, codex, cursor or vscode. All else in the file stays as it is.
-    """
-    from ctxkit.mcp.setup import NEXT_STEPS, plan
-
-    if user and shared:
-        raise click.UsageError("Give --user or --shared, not both.")
-    change = plan(agent, "user" if user else "shared" if shared else "project", repo, undo=undo)
-    file = printable(str(change.place.file))
-    if change.after == change.before:
-        print_result(f"ctxkit is {'not' if undo else 'already'} in {file}. Nothing to do.\n")
-    elif dry_run:
-        print_result(change.diff())
-    else:
-        change.apply()
-        print_result(f"Took ctxkit out of {file}.\n" if undo else f"Put ctxkit in {file}.\n{NEXT_STEPS[agent]}\n")
-    if undo:
-        return
-    if shared and not shutil.which("ctxkit"):
-        print_warnings(["ctxkit is not on the PATH, where the agent will look. Install it with uv tool or pipx."])
-    elif not shared and change.would_be_committed():
-        print_warnings(
-            [f"git does not ignore {file}, and the entry has this machine's paths. To commit it, use --shared."]
-        )
-
-
-@click.command()
 @click.option(
     "--repo", "places", metavar="DIR|URL", multiple=True, help="A folder or git URL. Can be repeated. [default: .]"
 )
+@click.option("--follow", is_flag=True, help="Leave DIR for the worktree that the agent works in, as for . by default.")
 @click.option("--http", is_flag=True, help="Serve streamable HTTP in place of standard input and output.")
 @click.option("--host", metavar="ADDRESS", help="Any but loopback needs CTXKIT_SERVER_TOKEN. [default: 127.0.0.1]")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="PORT", help=f"0 takes a free one. [default: {_PORT}]")
@@ -64,31 +29,44 @@ def setup(agent: str, repo: str | None, user: bool, shared: bool, dry_run: bool,
 @click.option(
     "--max-budget", type=click.IntRange(200), metavar="TOKENS", help="The most tokens in any reply. [default: 18000]"
 )
+@click.option(
+    "--max-bytes",
+    type=click.IntRange(2000),
+    metavar="BYTES",
+    help="The most bytes in any reply. [default: the client's]",
+)
 @terminal.config
 def serve(
     places: tuple[str, ...],
+    follow: bool,
     http: bool,
     host: str | None,
     port: int | None,
     allow_host: tuple[str, ...],
     max_budget: int | None,
+    max_bytes: int | None,
     config: str | None,
 ) -> None:
     """Serve a coding agent over MCP."""
     if not http and (host is not None or port is not None or allow_host):
         raise click.UsageError("--host, --port and --allow-host go with --http.")
+    if follow and (http or len(places) > 1):
+        raise click.UsageError("--follow goes with one folder, and not with --http.")
     parent = os.getppid()
     from ctxkit.api.tools import MAX_BUDGET
-    from ctxkit.mcp.server import Workspace, serve_stdio
+    from ctxkit.mcp.server import serve_stdio
+    from ctxkit.mcp.workspace import Workspace
 
     sys.setswitchinterval(_SECONDS_BETWEEN_THREAD_SWITCHES)
-    workspace = Workspace(places, config, max_budget or MAX_BUDGET)
+    workspace = Workspace(
+        places, config, max_budget or MAX_BUDGET, follows=follow or (not http and places in ((), (".",)))
+    )
     if http:
         from ctxkit.mcp.http import serve_http
 
-        serve_http(workspace, host or "127.0.0.1", _PORT if port is None else port, allow_host)
+        serve_http(workspace, host or "127.0.0.1", _PORT if port is None else port, allow_host, max_bytes)
     else:
-        serve_stdio(workspace, parent)
+        serve_stdio(workspace, parent, max_bytes)
 
 
 @click.command()

@@ -6,16 +6,17 @@ import re
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from ctxkit.config.load import load_config
 from ctxkit.config.settings import Config
+from ctxkit.mcp.setup import Target, differences, entries_for
 from ctxkit.memory.database import Database
 from ctxkit.memory.store import damage_in
 from ctxkit.rank.weights import load_weights
@@ -66,6 +67,8 @@ def run_checks(root: Path, config_file: str | None) -> Iterator[Check]:
     yield _checked("sqlite", _sqlite)
     yield _checked("data", _data)
     yield _checked("git", _git)
+    for target, entry in entries_for(root):
+        yield _checked("agent", partial(_agent, target, entry))
 
 
 def _checked(name: str, check: Callable[[], Finding]) -> Check:
@@ -178,6 +181,19 @@ def _git() -> Finding:
     if (found := re.search(r"(\d+)\.(\d+)", version)) and (int(found[1]), int(found[2])) < _OLDEST_GIT:
         return "warning", f"{version} is too old for git URLs. Install git {_OLDEST_GIT[0]}.{_OLDEST_GIT[1]} or later."
     return "ok", version
+
+
+def _agent(target: Target, entry: Mapping[str, Any]) -> Finding:
+    title, file, program = target.agent.title, target.server_place.file, target.command_in(entry)[0]
+    again = f"run `ctxkit setup {target.name}{' --user' if target.reach == 'user' else ''}`"
+    if not shutil.which(str(program)):
+        return "warning", f"{title} cannot start {program}, which {file} names. Install it, or {again}."
+    if names := differences(target, entry):
+        return "warning", (
+            f"{title}'s server and this shell may use different memories, caches or settings, since {file} does not "
+            f"give it the same {', '.join(names)}. Make them the same, or {again}."
+        )
+    return "ok", f"{title} starts a server with this shell's folders, from {file}"
 
 
 def _write_in(folder: Path, variable: str) -> None:

@@ -12,9 +12,10 @@ import click
 
 from ctxkit.api.verbs import VERBS
 from ctxkit.cli import memory, review, team
-from ctxkit.cli.agents import ask, serve, setup
+from ctxkit.cli.agents import ask, serve
 from ctxkit.cli.commands import command_for, index, pack, search, status
 from ctxkit.cli.doctor import doctor, download
+from ctxkit.cli.setup import hook, setup
 from ctxkit.cli.skills import skills
 from ctxkit.cli.traces import traces
 from ctxkit_indexers.errors import CtxkitError, UsageError
@@ -55,6 +56,7 @@ class _Commands(click.Group):
         serve,
         status,
         setup,
+        hook,
         skills,
         traces,
         doctor,

@@ -1,13 +1,15 @@
-"""Put a server's entry into the bytes of a config, or take it out. Every result is read back before it is trusted."""
+"""Put a setting into the bytes of a config, or take it out. Every result is read back before it is trusted."""
 
 import codecs
 import contextlib
+import functools
 import json
+import operator
 import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import tomlkit
 
@@ -30,8 +32,7 @@ def entry_in(data: bytes, syntax: ConfigSyntax, keys: Sequence[str]) -> dict[str
 def with_entry(data: bytes, syntax: ConfigSyntax, keys: Sequence[str], entry: Mapping[str, Any]) -> bytes:
     """Settings that `entry` does not name stay as they are."""
     mark, before = _decode(data)
-    newline = "\r\n" if 2 * before.count("\r\n") > before.count("\n") else "\n"
-    text = before
+    text, newline = before, _newline_of(before)
     for path, value in _differences(_table_at(syntax.load(before), keys), entry, tuple(keys)):
         text = syntax.put(text, path, value, newline)
     after = syntax.load(text)
@@ -45,6 +46,34 @@ def without_setting(data: bytes, syntax: ConfigSyntax, keys: Sequence[str]) -> b
     after = syntax.load(text)
     _check(keys[-1] not in (_table_at(after, keys[:-1]) or {}), syntax.load(before), after, keys)
     return mark + text.encode()
+
+
+def with_item(data: bytes, keys: Sequence[str], item: object) -> bytes:
+    """Add to the end of a list in JSON, which is made if it is missing."""
+    mark, before = _decode(data)
+    items = items_in(data, keys)
+    text = put_json(before, [*keys, len(items)], item, _newline_of(before))
+    _check(items_in(text.encode(), keys) == [*items, item], load_jsonc(before), load_jsonc(text), keys)
+    return mark + text.encode()
+
+
+def without_item(data: bytes, keys: Sequence[str], path: Sequence[str | int]) -> bytes:
+    """Remove what `path` leads to, inside the JSON list at `keys`."""
+    mark, before = _decode(data)
+    text, expected = remove_json(before, [*keys, *path]), items_in(data, keys)
+    del functools.reduce(operator.getitem, path[:-1], cast(Any, expected))[path[-1]]
+    _check(items_in(text.encode(), keys) == expected, load_jsonc(before), load_jsonc(text), keys)
+    return mark + text.encode()
+
+
+def items_in(data: bytes, keys: Sequence[str]) -> list[Any]:
+    if not isinstance(items := (entry_in(data, JSON, keys[:-1]) or {}).get(keys[-1], []), list):
+        raise ValueError(f'"{keys[-1]}" is not a list')
+    return items
+
+
+def _newline_of(text: str) -> str:
+    return "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
 
 
 def _decode(data: bytes) -> tuple[bytes, str]:
@@ -96,13 +125,14 @@ _BETWEEN_VALUES = re.compile(r"[\s:,]*")
 
 @dataclass(frozen=True, slots=True)
 class _Member:
-    key: str
+    key: str | int
+    """In a list, its position."""
     start: int
     value_start: int
     end: int
 
 
-def put_json(text: str, keys: Sequence[str], value: object, newline: str) -> str:
+def put_json(text: str, keys: Sequence[str | int], value: object, newline: str) -> str:
     if not plain_json(text).strip():
         text += (newline if text and not text.endswith("\n") else "") + "{}" + newline
     plain = plain_json(text)
@@ -113,14 +143,14 @@ def put_json(text: str, keys: Sequence[str], value: object, newline: str) -> str
     for depth, key in enumerate(keys):
         if not (member := _member(plain, opening, key)):
             for inner in reversed(keys[depth + 1 :]):
-                value = {inner: value}
+                value = [value] if isinstance(inner, int) else {inner: value}
             return _append(text, plain, opening, key, value, step, newline)
         opening = member.value_start
     assert member
     return text[:opening] + _spelled(value, step, newline + _indent(text, member.start)) + text[member.end :]
 
 
-def remove_json(text: str, keys: Sequence[str]) -> str:
+def remove_json(text: str, keys: Sequence[str | int]) -> str:
     plain = plain_json(text)
     opening = plain.index("{")
     for key in keys:
@@ -139,18 +169,18 @@ def remove_json(text: str, keys: Sequence[str]) -> str:
     return text[:previous] + text[previous + 1 :] if not following and code[previous] == "," else text
 
 
-def _append(text: str, plain: str, opening: int, key: str, value: object, step: str | None, newline: str) -> str:
+def _append(text: str, plain: str, opening: int, key: str | int, value: object, step: str | None, newline: str) -> str:
     members, closing = _members(plain, opening)
     last = members[-1].end if members else opening + 1
     has_comma = "," in blank_comments(text[last:closing])
     comma = "," if members and not has_comma else ""
-    at = len(text[:closing].rstrip())
+    at, label = len(text[:closing].rstrip()), "" if isinstance(key, int) else f"{_spelled(key)}: "
     if step is None or (members and "\n" not in text[opening:closing]):
-        added = f"{' ' if members else ''}{_spelled(key)}: {_spelled(value)}"
+        added = f"{' ' if members else ''}{label}{_spelled(value)}"
     else:
         outer = _indent(text, opening)
         margin = newline + (_indent(text, members[-1].start) if members else outer + step)
-        added = f"{margin}{_spelled(key)}: {_spelled(value, step, margin)}{',' if has_comma else ''}"
+        added = f"{margin}{label}{_spelled(value, step, margin)}{',' if has_comma else ''}"
         if line_end := re.search(r"\r?\n", text[at:closing]):
             at += line_end.start()
         else:
@@ -159,17 +189,17 @@ def _append(text: str, plain: str, opening: int, key: str, value: object, step: 
 
 
 def _members(plain: str, opening: int) -> tuple[list[_Member], int]:
-    """With the offset of the closing brace."""
-    decode, members, end = json.JSONDecoder().raw_decode, [], opening + 1
-    while plain[start := _next_value(plain, end)] != "}":
-        key, end = decode(plain, start)
+    """Of an object or a list, with the offset of its closing bracket."""
+    decode, members, end = json.JSONDecoder().raw_decode, list[_Member](), opening + 1
+    while plain[start := _next_value(plain, end)] not in "]}":
+        key, end = decode(plain, start) if plain[opening] == "{" else (len(members), start)
         value_start = _next_value(plain, end)
         end = decode(plain, value_start)[1]
         members.append(_Member(key, start, value_start, end))
     return members, start
 
 
-def _member(plain: str, opening: int, key: str) -> _Member | None:
+def _member(plain: str, opening: int, key: str | int) -> _Member | None:
     found = [member for member in _members(plain, opening)[0] if member.key == key]
     if len(found) > 1:
         raise ValueError(f'"{key}" is given twice')
@@ -187,7 +217,8 @@ def _indent(text: str, at: int) -> str:
 
 
 def _spelled(value: object, step: str | None = None, margin: str = "") -> str:
-    indent = step if isinstance(value, dict) else None
+    is_nested = isinstance(value, dict) or (isinstance(value, list) and any(isinstance(each, dict) for each in value))
+    indent = step if is_nested else None
     return json.dumps(value, ensure_ascii=False, indent=indent).replace("\n", margin)
 
 

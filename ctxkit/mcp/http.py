@@ -16,7 +16,8 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ctxkit.mcp.server import Caller, Context, Workspace, build_server
+from ctxkit.mcp.server import Context, build_server
+from ctxkit.mcp.workspace import Caller, Workspace
 from ctxkit_indexers.errors import CtxkitError, UsageError
 
 _TOKEN = "CTXKIT_SERVER_TOKEN"
@@ -24,11 +25,13 @@ _MOST_SESSIONS = 256
 """Past this the longest unused is forgotten, which only means that its client is sent some code again."""
 
 
-def serve_http(workspace: Workspace, host: str, port: int, other_names: Sequence[str]) -> None:
+def serve_http(
+    workspace: Workspace, host: str, port: int, other_names: Sequence[str], most_bytes: int | None = None
+) -> None:
     token = os.environ.get(_TOKEN, "").strip()
     if not token and not all(map(_is_loopback, [host, *other_names])):
         raise UsageError(f"other machines could read the code. Set {_TOKEN} to a secret, or serve on 127.0.0.1 alone.")
-    app = _application(workspace, ["localhost", "127.0.0.1", "::1", host, *other_names])
+    app = _application(workspace, ["localhost", "127.0.0.1", "::1", host, *other_names], most_bytes)
     listener = _listen(host, port)
     print(f"Serving http://{_bracketed(host)}:{listener.getsockname()[1]}/mcp", file=sys.stderr, flush=True)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # uvicorn raises it again once it has stopped; no call is awaited.
@@ -39,7 +42,7 @@ def serve_http(workspace: Workspace, host: str, port: int, other_names: Sequence
     uvicorn.Server(config).run([listener])
 
 
-def _application(workspace: Workspace, names: Sequence[str]) -> ASGIApp:
+def _application(workspace: Workspace, names: Sequence[str], most_bytes: int | None) -> ASGIApp:
     @functools.lru_cache(_MOST_SESSIONS)
     def caller_with(session_id: str) -> Caller:
         return Caller(workspace)
@@ -48,7 +51,7 @@ def _application(workspace: Workspace, names: Sequence[str]) -> ASGIApp:
         session_id = context.request.headers.get("mcp-session-id") if context.request else None
         return caller_with(session_id) if session_id else Caller(workspace)
 
-    server = build_server(workspace, caller_of)
+    server = build_server(workspace, caller_of, most_bytes)
     server.add_request_handler("server/discover", types.RequestParams, _decline_discovery)
     hosts = [_bracketed(name) + port for name in names for port in ("", ":*")]
     origins = [f"{scheme}://{host}" for scheme in ("http", "https") for host in hosts]

@@ -1,7 +1,4 @@
-"""The MCP server: the agent's tools as handlers, the repository behind them, and the stdio transport.
-
-The repository is opened and indexed in the background, while the server already talks to its clients.
-"""
+"""The MCP server: the agent's tools as handlers, and the stdio transport."""
 
 import asyncio
 import contextlib
@@ -11,134 +8,25 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any, NoReturn
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-import ctxkit
 from ctxkit.api.replies import ERROR, error_reply
-from ctxkit.api.tools import Tools
 from ctxkit.api.verbs import VERBS, tool_definitions
-from ctxkit_indexers.cancellation import Cancellation, holding
-from ctxkit_indexers.errors import CtxkitError
-from ctxkit_indexers.notices import messages
+from ctxkit.mcp.agents import Agent, agent_named
+from ctxkit.mcp.channel import listen
+from ctxkit.mcp.conversations import Conversations
+from ctxkit.mcp.workspace import Caller, Workspace
+from ctxkit_indexers.cancellation import Cancellation
 from ctxkit_indexers.phrases import show, suggest
 from ctxkit_indexers.system import outlive
-
-_SECONDS_TO_CLOSE = 1.5
-"""Clients kill a server that takes two."""
-_MOST_CALLS_AT_ONCE = 16
-
-
-class Workspace:
-    """The repositories that a server answers from."""
-
-    def __init__(self, places: Sequence[str], config: str | None, max_budget: int) -> None:
-        self.max_budget = max_budget
-        self.activity = "opening the repository"
-        """The long work in hand, in words."""
-        self._places, self._config = list(places) or ["."], config
-        self._repository: ctxkit.Repository | None = None
-        self._opening = threading.Lock()
-
-    def start(self) -> None:
-        threading.Thread(target=self._warm_up, name="ctxkit-start", daemon=True).start()
-
-    def repository(self) -> "ctxkit.Repository":
-        """Waits for the quick views. A failure is not kept, so a mended config needs no restart."""
-        with holding(self._opening):
-            if self._repository is None:
-                self._repository = Cancellation().run(self._open)  # Other calls need it, if this one ends.
-            return self._repository
-
-    def is_traced(self) -> bool:
-        """Does not wait for the repository to open. A broken config is reported by the first call."""
-        from ctxkit.config.load import ConfigSources
-
-        if self._repository is not None:
-            from ctxkit.api.methods import Project
-
-            return Project.of(self._repository).tracer is not None
-        try:
-            return len(self._places) == 1 and ConfigSources(self._config).enable_traces()
-        except CtxkitError:
-            return False
-
-    def close(self) -> None:
-        """Does not wait for long work: an index survives being cut off at any instant."""
-        if self._repository is not None:
-            closing = threading.Thread(target=self._repository.close, daemon=True)
-            closing.start()
-            closing.join(_SECONDS_TO_CLOSE)
-
-    def _open(self) -> "ctxkit.Repository":
-        from ctxkit.engine import engine_of
-
-        places = self._places if len(self._places) > 1 else self._places[0]
-        with contextlib.ExitStack() as on_failure:
-            repository = on_failure.enter_context(ctxkit.open(places, config=self._config, progress=self._note))
-            # Any query builds the quick views, loads the model and sets the missing vectors going.
-            engine = engine_of(repository)
-            with engine.call() as notices:
-                engine.read_consistently(lambda reading: engine.rank_topic("main", reading, budget=200))
-            for warning in messages(notice for notice in notices if notice.kind != "query"):
-                print(f"warning: {warning}", file=sys.stderr)
-            on_failure.pop_all()
-        return repository
-
-    def _warm_up(self) -> None:
-        from ctxkit.engine import engine_of
-        from ctxkit_indexers.models import load_tokenizer
-
-        try:
-            load_tokenizer(engine_of(self.repository()).config.pack.tokenizer)
-        except (CtxkitError, OSError) as error:
-            print(f"error: {error}", file=sys.stderr)
-
-    def _note(self, stage: str, done: int, total: int) -> None:
-        self.activity = f"{stage}, {done:,} of {total:,}" if done < total else "updating the index"
-
-
-class Caller:
-    """One client's session. Its calls run side by side, off the event loop."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self._tools: Tools | None = None
-        self._threads = ThreadPoolExecutor(_MOST_CALLS_AT_ONCE, thread_name_prefix="ctxkit-call")
-        self._lock, self._must_clear = threading.Lock(), False
-
-    def submit(self, name: str, arguments: Mapping[str, object] | None, cancellation: Cancellation) -> Future[str]:
-        if name == "window_cleared":  # A call that is sent just after it may be the first to get a thread.
-            self._must_clear = True
-        return self._threads.submit(cancellation.run, lambda: self._call(name, arguments))
-
-    def abandon(self, cancellation: Cancellation) -> None:
-        """Stop a call whose reply the client will not see. The session may already count its code as given."""
-        cancellation.cancel()
-        self._must_clear = True
-
-    def _call(self, name: str, arguments: Mapping[str, object] | None) -> str:
-        with holding(self._lock):
-            if self._tools is None:
-                try:
-                    session = self._workspace.repository().session()
-                except (CtxkitError, OSError) as error:
-                    return error_reply(
-                        f"{error} Tell the user, who can name the project with `ctxkit serve --repo DIR` in this "
-                        "server's settings. Until then use your other tools."
-                    )
-                self._tools = Tools(session, max_budget=self._workspace.max_budget)
-            if self._must_clear:
-                self._must_clear = False
-                self._tools.call("window_cleared")
-        return self._tools.call(name, arguments)
-
 
 Context = ServerRequestContext[Any, Any]
 
@@ -151,27 +39,49 @@ _ADDS = types.ToolAnnotations(destructive_hint=False, open_world_hint=False)
 _SECONDS_BETWEEN_REPORTS = 1.0
 _PATIENCE = 25.0
 """Seconds. Clients give up after 30 to 60, and not all of them wait longer on hearing of progress."""
+_SECONDS_FOR_ROOTS = 2.0
+_ROOTS = "roots"
 
 
-def build_server(workspace: Workspace, caller_of: Callable[[Context], Caller]) -> Server[Any]:
+def build_server(
+    workspace: Workspace, caller_of: Callable[[Context], Caller], most_bytes: int | None = None
+) -> Server[Any]:
+    """`most_bytes` overrules what the table of agents says of the size of a reply."""
+
     async def list_tools(context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        agent = _agent_of(context)
         tools = [
             types.Tool(
                 name=tool.name,
                 description=tool.description,
                 input_schema={**tool.schema},
                 annotations=_ADDS if VERBS[tool.name].writes else _READS,
+                _meta=dict(agent.tool_meta) if agent and agent.tool_meta else None,
             )
             for tool in tool_definitions(traced=workspace.is_traced())
         ]
         return types.ListToolsResult(tools=tools)
 
-    async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(
+        context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
         if params.name not in VERBS or not VERBS[params.name].tool:
             raise MCPError(
                 types.INVALID_PARAMS, f"there is no tool {show(params.name)}. {suggest(params.name, schemas)}"
             )
-        text = await _reply(workspace, caller_of(context), context, params)
+        caller, agent, offered = caller_of(context), _agent_of(context), context.session.client_capabilities
+        caller.most_bytes = most_bytes or (agent.reply_bytes if agent else None)
+        if isinstance(window := (context.meta or {}).get("windowId"), str):  # Codex's changes at each compaction.
+            caller.enter_window(window)
+        # Roots are asked for at each call, since Claude Code does not say when they change.
+        if workspace.follows and offered and offered.roots is not None:
+            if not context.session.can_send_request and params.request_state != _ROOTS:
+                return types.InputRequiredResult(
+                    input_requests={_ROOTS: types.ListRootsRequest()}, request_state=_ROOTS
+                )
+            if folders := await _roots(context, params):
+                caller.folder = workspace.folder_for(folders)
+        text = await _reply(workspace, caller, context, params)
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=text.startswith(ERROR))
 
     schemas = {tool.name: dict(tool.schema) for tool in tool_definitions(traced=False)}
@@ -185,6 +95,22 @@ def build_server(workspace: Workspace, caller_of: Callable[[Context], Caller]) -
     )
     server.middleware.clear()  # The SDK's only one hands every call to OpenTelemetry.
     return server
+
+
+def _agent_of(context: Context) -> Agent | None:
+    hello = context.session.client_params
+    return agent_named(hello.client_info.name) if hello else None
+
+
+async def _roots(context: Context, params: types.CallToolRequestParams) -> list[str]:
+    """The client's folders. Since protocol version 2026-07-28 they come with the repeated call."""
+    answer: object = (params.input_responses or {}).get(_ROOTS)
+    if context.session.can_send_request:
+        with contextlib.suppress(MCPError, TimeoutError, ValueError):
+            asking = context.session.send_request(types.ListRootsRequest(), types.ListRootsResult)
+            answer = await asyncio.wait_for(asking, _SECONDS_FOR_ROOTS)
+    urls = [urlsplit(str(root.uri)) for root in answer.roots] if isinstance(answer, types.ListRootsResult) else []
+    return [url2pathname(url.path) for url in urls if url.netloc in ("", "localhost")]
 
 
 async def _reply(workspace: Workspace, caller: Caller, context: Context, params: types.CallToolRequestParams) -> str:
@@ -209,30 +135,35 @@ async def _reply(workspace: Workspace, caller: Caller, context: Context, params:
 # Serve the one client that started this process, and end with it.
 
 
-def serve_stdio(workspace: Workspace, parent: int) -> None:
+def serve_stdio(workspace: Workspace, parent: int, most_bytes: int | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # The thread that reads standard input cannot be interrupted.
-    threading.Thread(target=_leave_with, args=(parent, workspace), daemon=True).start()
-    asyncio.run(_serve(workspace))
+    caller, closing = Caller(workspace), contextlib.ExitStack()
+    if workspace.follows and workspace.is_related("."):  # The agent may have been started in another worktree.
+        caller.folder = workspace.folder_for(["."])
+    closing.callback(workspace.close)
+    try:
+        closing.callback(listen(Conversations(workspace, caller).answer))
+    except OSError as error:
+        print(f"warning: hooks cannot reach this server, so a compaction goes unnoticed: {error}.", file=sys.stderr)
 
+    def leave() -> NoReturn:
+        """Python's own exit would wait for a call that nobody wants any more."""
+        closing.close()
+        os._exit(0)
 
-async def _serve(workspace: Workspace) -> None:
-    caller = Caller(workspace)
-    server = build_server(workspace, lambda _: caller)
-    # From here on the SDK has the wire to itself: descriptor 1 leads to standard error, for children too.
-    async with stdio_server() as (incoming, outgoing):
-        sys.stdout = sys.stderr
-        workspace.start()
-        await server.run(incoming, outgoing, server.create_initialization_options())
-    _leave(workspace)
+    def leave_with_parent() -> None:
+        """Standard input stays open after a client's death if another of its children holds the pipe."""
+        outlive(parent)
+        leave()
 
+    async def serve() -> None:
+        server = build_server(workspace, lambda _: caller, most_bytes)
+        # From here on the SDK has the wire to itself: descriptor 1 leads to standard error, for children too.
+        async with stdio_server() as (incoming, outgoing):
+            sys.stdout = sys.stderr
+            workspace.start(caller.folder)
+            await server.run(incoming, outgoing, server.create_initialization_options())
+        leave()
 
-def _leave_with(parent: int, workspace: Workspace) -> None:
-    """Standard input stays open after a client's death if another of its children holds the pipe."""
-    outlive(parent)
-    _leave(workspace)
-
-
-def _leave(workspace: Workspace) -> NoReturn:
-    """Python's own exit would wait for a call that nobody wants any more."""
-    workspace.close()
-    os._exit(0)
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+    asyncio.run(serve())

@@ -1,24 +1,268 @@
-"""Work out what a config should become, then show it or do it."""
+"""Work out what an agent's files should become, so that it starts ctxkit's server and runs its hooks."""
 
-import contextlib
-import difflib
-import hashlib
 import os
-import stat
+import re
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-import msgspec
 import platformdirs
 
-from ctxkit.mcp.config_edits import JSON, TOML, ConfigSyntax, entry_in, with_entry, without_setting
+from ctxkit.mcp.agents import AGENTS, Agent
+from ctxkit.mcp.config_edits import JSON, TOML, entry_in, with_entry, without_setting
+from ctxkit.mcp.config_files import Place, SetupChange, find, read
+from ctxkit.mcp.hook_settings import commands_in, with_hooks, without_hooks
 from ctxkit_indexers.errors import CtxkitError, UsageError
-from ctxkit_indexers.folders import data_folder
 from ctxkit_indexers.source import GitFailure, checkout_around, real_folder
-from ctxkit_indexers.system import patiently, replacing
+from ctxkit_indexers.system import find_program
+
+Reach = Literal["project", "shared", "user"]
+
+CARRIED = (
+    "CTXKIT_CACHE_DIR",
+    "CTXKIT_CONFIG",
+    "CTXKIT_CONFIG_DIR",
+    "CTXKIT_DATA_DIR",
+    "CTXKIT_MODELS_DIR",
+    "HF_HOME",
+    "HF_HUB_CACHE",
+    "TIKTOKEN_CACHE_DIR",
+    "XDG_CACHE_HOME",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+)
+"""Paths that an agent may not pass on from the shell. Without them its server would use other memories and caches."""
+
+_NAME = "ctxkit"
+_HOMES = {
+    "CLAUDE_CONFIG_DIR": "~",
+    "CLINE_DIR": "~/.cline",
+    "CODEX_HOME": "~/.codex",
+    "COPILOT_HOME": "~/.copilot",
+    "GEMINI_CLI_HOME": "~",
+    "XDG_CONFIG_HOME": "~/.config",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """One agent, set up for one repository or for all of a user's."""
+
+    name: str
+    reach: Reach
+    root: Path
+    is_named: bool
+    """The user named the folder, so the server stays there."""
+
+    @property
+    def agent(self) -> Agent:
+        return AGENTS[self.name]
+
+    @property
+    def server_place(self) -> Place:
+        agent, keys = self.agent, (self.agent.table, _NAME)
+        syntax = TOML if agent.user_file.endswith(".toml") else JSON
+        if self.name == "claude-code" and self.reach == "project":
+            # Claude Code alone has a place for one user's servers in one project, where a machine's paths belong.
+            return Place(_expanded(agent.user_file), ("projects", main_checkout(self.root).as_posix(), *keys), syntax)
+        if self.reach == "user" or not agent.project_file:
+            return Place(_expanded(agent.user_file), keys, syntax)
+        return Place(self.root / agent.project_file, keys, syntax, self.root)
+
+    @property
+    def hooks_place(self) -> Place | None:
+        if not (hooks := self.agent.hooks):
+            return None
+        if self.reach == "user":
+            return Place(_expanded(hooks.user_file), ("hooks",), JSON)
+        if self.reach == "project" and hooks.private_file:
+            return Place((top := main_checkout(self.root)) / hooks.private_file, ("hooks",), JSON, top)
+        return Place(self.root / hooks.project_file, ("hooks",), JSON, self.root)
+
+    @property
+    def served(self) -> Path | None:
+        """An entry outside the repository also serves other projects, so it names a folder only if it has to."""
+        if self.reach == "shared":
+            return None
+        has_to = self.reach == "project" and bool(self.server_place.repository or not self.agent.open_folder)
+        return self.root if self.is_named or has_to else None
+
+    def entry(self, found: Mapping[str, Any]) -> dict[str, Any]:
+        """Flags that the user added to the entry that was `found` are kept."""
+        if "url" in found:
+            raise ValueError(f'its "{_NAME}" is already a server at a URL')
+        agent, served = self.agent, self.served
+        serve = ["serve", *["--follow"] * bool(served and not self.is_named)]
+        serve += ["--repo", str(served or agent.open_folder or "."), *self._added_flags(found)]
+        program, *arguments = command = [*self._program(), *serve]
+        entry = {key: value for key, value in agent.entry.items() if key == "type" or key not in found}
+        entry |= {"command": program, agent.arguments_key: arguments} if agent.arguments_key else {"command": command}
+        if key := agent.forwarding_key:
+            own = found[key] if isinstance(found.get(key), list) else []
+            entry[key] = own + [name for name in (*CARRIED, "XDG_RUNTIME_DIR") if name not in own]
+        return entry | ({agent.environment_key: carried} if (carried := self._carried()) else {})
+
+    def hook_command(self, entry: Mapping[str, Any], without: Collection[str]) -> list[str]:
+        """With no server running, a hook opens the repository itself, so it is told what the server is told."""
+        command = [*self._program(), "hook", self.name]
+        command += ["--repo", str(self.root)] if self.is_named and self.served else []
+        flags = [word for flag in self._added_flags(entry) for word in str(flag).split("=", 1)]
+        command += flags[flags.index("--config") :][:2] if "--config" in flags else []
+        command += [f"--without={part}" for part in sorted(without)]
+        return command + [f"--env={name}={path}" for name, path in self.environment(entry).items()]
+
+    def environment(self, entry: Mapping[str, Any]) -> dict[str, str]:
+        """Those of the carried variables that the entry sets."""
+        given = entry.get(self.agent.environment_key)
+        return {name: str(given[name]) for name in CARRIED if isinstance(given, dict) and name in given}
+
+    def command_in(self, entry: Mapping[str, Any]) -> list[Any]:
+        words = [entry.get("command"), entry.get(self.agent.arguments_key, [])]
+        return [word for part in words for word in (part if isinstance(part, list) else [part])]
+
+    def _program(self) -> list[str]:
+        # -P: agents start ctxkit inside the repository, whose modules must not be imported in place of ours.
+        return ["ctxkit"] if self.reach == "shared" else [sys.executable, "-P", "-m", "ctxkit"]
+
+    def _carried(self) -> dict[str, str]:
+        paths = {} if self.reach == "shared" else {name: os.environ.get(name) for name in CARRIED}
+        return {name: os.path.abspath(os.path.expanduser(path)) for name, path in paths.items() if path}
+
+    def _added_flags(self, entry: Mapping[str, Any]) -> Sequence[object]:
+        if "serve" not in (command := self.command_in(entry)):
+            return ()
+        flags = [flag for flag in command[command.index("serve") + 1 :] if flag != "--follow"]
+        for at, flag in enumerate(flags):
+            if str(flag).partition("=")[0] == "--repo":
+                return flags[:at] + flags[at + (2 if flag == "--repo" else 1) :]
+        return flags
+
+
+def target_for(name: str, reach: Reach, folder: str | None, *, undo: bool = False) -> Target:
+    root = Path(os.path.realpath(os.path.expanduser("." if folder is None else folder)))
+    if folder == "" or not (undo or root.is_dir()):
+        raise UsageError(f'"{folder}" is not a folder. Name a repository\'s folder.')
+    if reach == "shared" and not AGENTS[name].project_file:
+        raise UsageError(f"{AGENTS[name].title} has no config in a repository to share. Leave out --shared.")
+    return Target(name, reach, root, folder is not None)
+
+
+def installed_agents() -> list[str]:
+    return [
+        name
+        for name, agent in AGENTS.items()
+        if (agent.program and find_program(agent.program, script=True)) or _expanded(agent.folder).is_dir()
+    ]
+
+
+def plan(name: str, reach: Reach, folder: str | None, *, undo: bool) -> SetupChange:
+    """The change to the file that holds the server's entry."""
+    return plan_all(target_for(name, reach, folder, undo=undo), undo=undo)[0]
+
+
+def plan_all(
+    target: Target, *, undo: bool = False, hooks: bool | None = None, without: Collection[str] = ()
+) -> list[SetupChange]:
+    """One change for each file, the server's first. With `hooks` None, those that are installed are kept current."""
+    server, place, layout = target.server_place, target.hooks_place, target.agent.hooks
+    change = _server_change(target, undo)
+    if not (place and layout):
+        return [change]
+    is_one_file = place.file == server.file
+    before = change.before if is_one_file else read(place.file)
+    if hooks is None and _NAME.encode() not in (before or b""):  # So a fault in it stops no one who has no hooks.
+        return [change]
+    try:
+        installed = commands_in(before or b"", layout)
+        if hooks is None and not undo:
+            hooks, without = bool(installed), set(re.findall(r"--without[= ](\w+)", " ".join(installed)))
+        current, original = (change.after, change.without_ctxkit) if is_one_file else (before, before)
+        if installed and not is_one_file and (receipt := find(place, before or b"")):
+            original = receipt.reverse(before or b"")
+        elif installed and original is not None:
+            original = without_hooks(original, layout)
+        if hooks and not undo:
+            entry = entry_in(change.after or b"", server.syntax, server.keys) or {}
+            after: bytes | None = with_hooks(current or b"", layout, target.hook_command(entry, without), without)
+        else:
+            after = without_hooks(current or b"", layout) if is_one_file and not undo else original
+    except (ValueError, RecursionError) as error:
+        raise _left_alone(place, error) from error
+    if is_one_file:
+        return [replace(change, after=after, without_ctxkit=original)]
+    return [change, SetupChange(place, before, after, original)]
+
+
+def _server_change(target: Target, undo: bool) -> SetupChange:
+    place = target.server_place
+    before = read(place.file)
+    data = before or b""
+    try:
+        found = entry_in(data, place.syntax, place.keys)
+        if found is None:
+            without = before
+        elif receipt := find(place, data):
+            without = receipt.reverse(data)
+        else:
+            without = without_setting(data, place.syntax, place.keys)
+        if undo:
+            return SetupChange(place, before, without, without)
+        if found and target.reach == "shared":
+            for name in target.environment(found):
+                data = without_setting(data, place.syntax, (*place.keys, target.agent.environment_key, name))
+        return SetupChange(
+            place, before, with_entry(data, place.syntax, place.keys, target.entry(found or {})), without
+        )
+    except (ValueError, RecursionError) as error:
+        raise _left_alone(place, error) from error
+
+
+def _left_alone(place: Place, error: Exception) -> CtxkitError:
+    return CtxkitError(f"{place.file} was left alone: {error}. Correct it, and run this again.")
+
+
+def entries_for(root: Path) -> Iterator[tuple[Target, dict[str, Any]]]:
+    """For each agent that is set up to serve this folder, the entry that it obeys."""
+    reaches: tuple[Reach, ...] = ("project", "shared", "user")
+    for name in AGENTS:
+        for target in (Target(name, reach, root, False) for reach in reaches):
+            place = target.server_place
+            try:
+                entry = entry_in(read(place.file) or b"", place.syntax, place.keys)
+            except (ValueError, RecursionError, OSError, CtxkitError):  # The agent itself reports a broken config.
+                continue
+            if entry is not None:
+                if "url" not in entry:
+                    yield target, entry
+                break
+
+
+def differences(target: Target, entry: Mapping[str, Any]) -> list[str]:
+    """The variables by which the agent's server would use other memories, caches or settings than this process."""
+    given, key = target.environment(entry), target.agent.forwarding_key
+    forwarded = entry[key] if isinstance(entry.get(key), list) else ()
+
+    def differs(name: str) -> bool:
+        here = os.environ.get(name)
+        if name not in given:
+            return bool(here) and name not in forwarded
+        return not here or os.path.realpath(os.path.expanduser(here)) != os.path.realpath(
+            os.path.expanduser(given[name])
+        )
+
+    return list(filter(differs, CARRIED))
+
+
+def _expanded(path: str) -> Path:
+    homes = {name: os.environ.get(name) or default for name, default in _HOMES.items()}
+    homes["CLAUDE_SETTINGS"] = os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"
+    homes["VSCODE"] = platformdirs.user_config_dir("Code", False, roaming=True)
+    is_mac = sys.platform == "darwin"
+    homes["ZED"] = "~/.config/zed" if is_mac else platformdirs.user_config_dir("zed", False, roaming=True)
+    return Path(os.path.expanduser(path.format_map(homes)))
+
 
 # What git knows of a folder. Outside a checkout it knows nothing.
 
@@ -33,244 +277,11 @@ def main_checkout(folder: Path) -> Path:
 
 def would_be_committed(file: Path) -> bool:
     """The file's folder need not exist."""
-    if not (checkout := checkout_around(file.parent.parent)):
+    folder = next(parent for parent in file.parents if parent.is_dir())
+    if not (checkout := checkout_around(folder)):
         return False
-    path = f"./{file.parent.name}/{file.name}"
     try:
-        return not checkout.run("check-ignore", "--", path, folder=real_folder(file.parent.parent))
+        path = f"./{file.relative_to(folder).as_posix()}"
+        return not checkout.run("check-ignore", "--", path, folder=real_folder(folder))
     except GitFailure:
         return False
-
-
-# Read and replace a file that belongs to another program.
-
-
-def read(file: Path) -> bytes | None:
-    if not file.exists():
-        return None
-    if not file.is_file():
-        raise CtxkitError(f"{file} is not a regular file. Move it away, and run this again.")
-    return file.read_bytes()
-
-
-def replace(file: Path, before: bytes | None, after: bytes | None, new_mode: int) -> None:
-    """In one step, through any link, and only if it still holds `before`. None stands for no file."""
-    real = Path(os.path.realpath(file))
-    old = real.stat() if real.exists() else None
-    if old and not (old.st_mode & stat.S_IWUSR and os.access(real, os.W_OK)):
-        raise CtxkitError(f"{file} is read-only. Make it writable, or make the change that --dry-run shows.")
-    if after is None:
-        _check_unchanged(file, before)
-        patiently(real.unlink)
-        return
-    with replacing(real, mode=0o600 if old else new_mode, synced=False) as draft:
-        draft.write(after)
-        draft.flush()
-        os.fsync(draft.fileno())  # Here, so that nothing slow comes between the check and the replacement.
-        if old:
-            if hasattr(os, "chown"):
-                with contextlib.suppress(PermissionError):  # Only root can give a file away.
-                    os.chown(draft.name, old.st_uid, old.st_gid)
-            os.chmod(draft.name, stat.S_IMODE(old.st_mode))
-        _check_unchanged(file, before)
-
-
-def _check_unchanged(file: Path, before: bytes | None) -> None:
-    if read(file) != before:
-        raise CtxkitError(f"another program has just changed {file}, so it was left alone. Run this again.")
-
-
-# Where each agent keeps its servers, and the entry that starts ctxkit.
-
-Reach = Literal["project", "shared", "user"]
-
-_NAME = "ctxkit"
-_CARRIED = (
-    "CTXKIT_CACHE_DIR",
-    "CTXKIT_CONFIG",
-    "CTXKIT_CONFIG_DIR",
-    "CTXKIT_DATA_DIR",
-    "CTXKIT_MODELS_DIR",
-    "HF_HOME",
-    "TIKTOKEN_CACHE_DIR",
-)
-"""Paths that an agent would not pass on from the shell. Without them its server would use other caches."""
-
-NEXT_STEPS = {
-    "claude-code": "Start Claude Code again; /mcp lists ctxkit.",
-    "codex": "Start Codex again; /mcp lists ctxkit. Codex reads a project's config only once the project is trusted.",
-    "cursor": "Switch ctxkit on in Cursor's MCP settings.",
-    "vscode": 'Run "MCP: List Servers" in VS Code, and start ctxkit.',
-}
-
-
-@dataclass(frozen=True, slots=True)
-class Place:
-    file: Path
-    keys: tuple[str, ...]
-    syntax: ConfigSyntax
-
-
-def place_for(agent: str, reach: Reach, root: Path) -> Place:
-    home, is_user = Path.home(), reach == "user"
-    if agent == "codex":
-        folder = Path(os.environ.get("CODEX_HOME") or home / ".codex") if is_user else root / ".codex"
-        return Place(folder / "config.toml", ("mcp_servers", _NAME), TOML)
-    if agent == "cursor":
-        return Place((home if is_user else root) / ".cursor" / "mcp.json", ("mcpServers", _NAME), JSON)
-    if agent == "vscode":
-        folder = platformdirs.user_config_path("Code", False, roaming=True) / "User" if is_user else root / ".vscode"
-        return Place(folder / "mcp.json", ("servers", _NAME), JSON)
-    if reach == "shared":
-        return Place(root / ".mcp.json", ("mcpServers", _NAME), JSON)
-    # Claude Code alone has a place for one user's servers in one project, which is where a machine's paths belong.
-    project = () if is_user else ("projects", main_checkout(root).as_posix())
-    file = Path(os.environ.get("CLAUDE_CONFIG_DIR") or home) / ".claude.json"
-    return Place(file, (*project, "mcpServers", _NAME), JSON)
-
-
-def entry_for(agent: str, reach: Reach, served: Path | None, found: Mapping[str, Any]) -> dict[str, Any]:
-    """With no `served`, the server takes the folder that the agent has open. Flags added to `found` are kept."""
-    if "url" in found:
-        raise ValueError(f'its "{_NAME}" is already a server at a URL')
-    folder = str(served) if served else "${workspaceFolder}" if agent in ("cursor", "vscode") else "."
-    serve = ["serve", "--repo", folder, *_added_flags(found.get("args"))]
-    entry: dict[str, Any] = {} if agent == "codex" else {"type": "stdio"}
-    if reach == "shared":
-        return entry | {"command": "ctxkit", "args": serve}
-    # -P: agents start servers inside the repository, whose modules must not be imported in place of ours.
-    entry |= {"command": sys.executable, "args": ["-P", "-m", "ctxkit", *serve]}
-    carried = {name: os.path.abspath(os.path.expanduser(path)) for name in _CARRIED if (path := os.environ.get(name))}
-    return entry | ({"env": carried} if carried else {})
-
-
-def carried_in(entry: Mapping[str, Any]) -> list[str]:
-    return [name for name in _CARRIED if isinstance(entry.get("env"), dict) and name in entry["env"]]
-
-
-def _added_flags(arguments: object) -> Sequence[object]:
-    if not isinstance(arguments, list) or "serve" not in arguments:
-        return ()
-    flags = arguments[arguments.index("serve") + 1 :]
-    for at, flag in enumerate(flags):
-        if str(flag).partition("=")[0] == "--repo":
-            return flags[:at] + flags[at + (2 if flag == "--repo" else 1) :]
-    return flags
-
-
-# Remember how to reverse an edit to the byte. A receipt holds no copy of the config, which may have secrets.
-
-_VERSION = 1
-
-
-class Receipt(msgspec.Struct, frozen=True):
-    version: int
-    digest: str
-    """Of the file after the edit."""
-    cuts: list[tuple[int, int]] | None
-    """The ranges of bytes that were inserted, or None if the file was made."""
-
-    def reverse(self, data: bytes) -> bytes | None:
-        if self.cuts is None:
-            return None
-        for start, end in reversed(self.cuts):
-            data = data[:start] + data[end:]
-        return data
-
-
-def find(place: Place, data: bytes) -> Receipt | None:
-    """None unless the file is still as the edit left it."""
-    try:
-        receipt = msgspec.json.decode(_file_of(place).read_bytes(), type=Receipt)
-    except (OSError, msgspec.DecodeError):
-        return None
-    return receipt if (receipt.version, receipt.digest) == (_VERSION, _digest(data)) else None
-
-
-def keep(place: Place, before: bytes | None, after: bytes) -> None:
-    receipt = Receipt(_VERSION, _digest(after), None if before is None else _insertions(before, after))
-    if receipt.reverse(after) == before:
-        _file_of(place).parent.mkdir(parents=True, exist_ok=True)
-        _file_of(place).write_bytes(msgspec.json.encode(receipt))
-
-
-def drop(place: Place) -> None:
-    _file_of(place).unlink(missing_ok=True)
-
-
-def _insertions(before: bytes, after: bytes) -> list[tuple[int, int]]:
-    cuts: list[tuple[int, int]] = []
-    at = 0
-    for byte in before:
-        if (found := after.find(byte, at)) > at:
-            cuts.append((at, found))
-        at = found + 1
-    return [*cuts, (at, len(after))]
-
-
-def _file_of(place: Place) -> Path:
-    identity = ascii((os.path.realpath(place.file), place.keys))
-    return data_folder() / "setup" / f"{_digest(identity.encode())}.json"
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
-
-
-@dataclass(frozen=True, slots=True)
-class SetupChange:
-    place: Place
-    is_in_repository: bool
-    before: bytes | None
-    """None stands for no file."""
-    after: bytes | None
-    without_ctxkit: bytes | None
-
-    def diff(self) -> str:
-        """With no lines of context, since other servers' entries hold tokens."""
-        old, new = ((data or b"").decode().splitlines() for data in (self.before, self.after))
-        names = [os.devnull if data is None else str(self.place.file) for data in (self.before, self.after)]
-        return "".join(f"{line}\n" for line in difflib.unified_diff(old, new, names[0], names[1], n=0, lineterm=""))
-
-    def apply(self) -> None:
-        replace(self.place.file, self.before, self.after, 0o666 if self.is_in_repository else 0o600)
-        with contextlib.suppress(OSError):  # With no receipt, an undo still removes the entry.
-            if self.after is None or self.after == self.without_ctxkit:
-                drop(self.place)
-            else:
-                keep(self.place, self.without_ctxkit, self.after)
-            if self.after is None and self.is_in_repository and self.place.file.name != ".mcp.json":
-                self.place.file.parent.rmdir()  # Only if empty.
-
-    def would_be_committed(self) -> bool:
-        return self.is_in_repository and would_be_committed(self.place.file)
-
-
-def plan(agent: str, reach: Reach, folder: str | None, *, undo: bool) -> SetupChange:
-    root = Path(os.path.realpath(os.path.expanduser("." if folder is None else folder)))
-    if folder == "" or not (undo or root.is_dir()):
-        raise UsageError(f'"{folder}" is not a folder. Name a repository\'s folder.')
-    place = place_for(agent, reach, root)
-    is_in_repository = reach == "shared" or (reach == "project" and agent != "claude-code")
-    # An entry outside the repository also serves other projects or work trees, so it names a folder only if asked.
-    is_pinned = reach == "project" if is_in_repository else folder is not None
-    served = root if is_pinned else None
-    before = read(place.file)
-    data = before or b""
-    try:
-        found = entry_in(data, place.syntax, place.keys)
-        if found is None:
-            without = before
-        elif receipt := find(place, data):
-            without = receipt.reverse(data)
-        else:
-            without = without_setting(data, place.syntax, place.keys)
-        if undo:
-            return SetupChange(place, is_in_repository, before, without, without)
-        if reach == "shared":
-            for name in carried_in(found or {}):
-                data = without_setting(data, place.syntax, (*place.keys, "env", name))
-        after = with_entry(data, place.syntax, place.keys, entry_for(agent, reach, served, found or {}))
-    except (ValueError, RecursionError) as error:
-        raise CtxkitError(f"{place.file} was left alone: {error}. Correct it, and run this again.") from error
-    return SetupChange(place, is_in_repository, before, after, without)

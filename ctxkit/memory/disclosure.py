@@ -117,10 +117,10 @@ def shown_as_fresh(text: str) -> list[str]:
     return [id for id, label in dict(_HEADING.findall(text)).items() if not label]
 
 
-def stale_notice(records: Sequence[MemoryRecord]) -> str:
+def stale_notice(records: Sequence[MemoryRecord], since: str = "shown") -> str:
     headings = "".join(f"\n- {_heading(record)}" for record in records)
     return (
-        headings and f"The code of these notes has changed since they were shown, so check them against it:{headings}"
+        headings and f"The code of these notes has changed since they were {since}, so check them against it:{headings}"
     )
 
 

@@ -15,7 +15,7 @@ import pytest
 import ctxkit
 from ctxkit.api.tools import MAX_BUDGET
 from ctxkit.mcp import server as protocol
-from ctxkit.mcp.server import Caller, Workspace
+from ctxkit.mcp.workspace import Caller, Workspace
 from mcp_clients import python_client, serving
 from samples import write_files
 

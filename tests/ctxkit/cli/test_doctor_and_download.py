@@ -16,7 +16,9 @@ from samples import SHOP
 
 
 @pytest.fixture
-def run(capsys):
+def run(capsys, monkeypatch):
+    monkeypatch.setattr("ctxkit.cli.checks.entries_for", lambda root: ())  # This user's own agents do not count.
+
     def run(*arguments):
         status = main([str(argument) for argument in arguments])
         return status, *capsys.readouterr()

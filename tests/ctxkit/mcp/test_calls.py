@@ -8,7 +8,8 @@ import time
 import pytest
 from mcp import MCPError, types
 
-from ctxkit.mcp.server import Caller, Workspace, build_server
+from ctxkit.mcp.server import build_server
+from ctxkit.mcp.workspace import Caller, Workspace
 from ctxkit.navigate import diffs
 from ctxkit_indexers.cancellation import check_cancelled
 from mcp_clients import python_client, serving
@@ -67,7 +68,8 @@ def test_the_handshake_and_the_list_of_tools_load_no_numpy(root):
     script = """
 import asyncio, sys
 from mcp import Client
-from ctxkit.mcp.server import Workspace, build_server
+from ctxkit.mcp.server import build_server
+from ctxkit.mcp.workspace import Workspace
 
 async def main():
     async with Client(build_server(Workspace([sys.argv[1]], sys.argv[2], 2000), None)) as client:

@@ -2,6 +2,7 @@ import asyncio
 import codecs
 import json
 import os
+import re
 import subprocess
 import sys
 import tomllib
@@ -12,10 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
+from ctxkit.cli.checks import _agent as check_agent
 from ctxkit.cli.program import main
 from ctxkit.mcp import config_edits
 from ctxkit.mcp.config_edits import with_entry, without_setting
-from ctxkit.mcp.setup import plan
+from ctxkit.mcp.setup import entries_for, plan
 from ctxkit_indexers.errors import CtxkitError
 from samples import write_files
 
@@ -30,7 +32,31 @@ PLACES = {
     "cursor --user": ("home/.cursor/mcp.json", "mcpServers"),
     "vscode": ("my répo/.vscode/mcp.json", "servers"),
     "vscode --user": (f"home/{VSCODE_PROFILE}/Code/User/mcp.json", "servers"),
+    "gemini-cli": ("my répo/.gemini/settings.json", "mcpServers"),
+    "gemini-cli --user": ("home/.gemini/settings.json", "mcpServers"),
+    "opencode": ("my répo/opencode.json", "mcp"),
+    "opencode --user": ("home/.config/opencode/opencode.json", "mcp"),
+    "copilot-cli": ("home/.copilot/mcp-config.json", "mcpServers"),
+    "windsurf": ("home/.codeium/windsurf/mcp_config.json", "mcpServers"),
+    "zed": ("my répo/.zed/settings.json", "context_servers"),
+    "zed --user": ("home/.config/zed/settings.json", "context_servers"),
+    "cline": ("home/.cline/data/settings/cline_mcp_settings.json", "mcpServers"),
 }
+HOOK_FILES = {
+    "claude-code": "my répo/.claude/settings.local.json",
+    "claude-code --shared": "my répo/.claude/settings.json",
+    "claude-code --user": "home/.claude/settings.json",
+    "codex": "my répo/.codex/hooks.json",
+    "cursor": "my répo/.cursor/hooks.json",
+    "gemini-cli": "my répo/.gemini/settings.json",
+    "opencode": "my répo/.opencode/plugins/ctxkit.js",
+}
+OWN_HOOKS = """{
+  // mine
+  "hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "ctxkit hook codex | tee log"}]}],
+    "sessionStart": [{"command": "./mine.sh"}]}
+}
+"""
 JSON_CONFIGS = [
     '{"servers":{"other":{"url":"http://x//y/*z*/,}"}}}',
     '// mine\n{\n\t"inputs": [1,],\n\t"servers": {\n\t\t"other": {} // why, "this" \n\t\t/* } */\n\t}\n}',
@@ -50,7 +76,7 @@ BARE += [("codex", text) for text in ("", "x = 1", "[mcp_servers]\n")]
 
 @pytest.fixture(autouse=True)
 def repo(tmp_path, monkeypatch):
-    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME"):
+    for name in ("CLAUDE_CONFIG_DIR", "CLINE_DIR", "CODEX_HOME", "COPILOT_HOME", "GEMINI_CLI_HOME", "XDG_CONFIG_HOME"):
         monkeypatch.delenv(name, raising=False)
     for name in ("HOME", "USERPROFILE", "APPDATA"):
         monkeypatch.setenv(name, str(tmp_path / "home"))
@@ -88,7 +114,9 @@ def files_under(folder):
 def test_the_entry_goes_where_the_agent_looks_and_undo_leaves_nothing(arguments, repo, capsys):
     assert setup(arguments) == 0
     assert files_under(repo.parent) == [config(arguments)]
-    assert (str(repo) in entry(arguments)["args"]) == (arguments in ("codex", "cursor", "vscode"))
+    words = entry(arguments).get("args") or entry(arguments)["command"]
+    names_no_folder = " " in arguments or arguments in ("claude-code", "copilot-cli")
+    assert (str(repo) in words) == ("--follow" in words) == (not names_no_folder)
     written = config(arguments).stat()
     assert setup(arguments) == 0
     assert "already" in capsys.readouterr().out and config(arguments).stat().st_ino == written.st_ino
@@ -245,3 +273,76 @@ def test_the_written_command_serves_from_outside_the_environment(repo):
             return await client.call_tool("pack", {"query": "round_tax"})
 
     assert "return cents // 5" in asyncio.run(ask()).content[0].text
+
+
+@pytest.mark.parametrize("arguments", HOOK_FILES)
+def test_hooks_are_shown_written_once_and_taken_out_without_a_trace(arguments, repo, capsys):
+    file, command = repo.parent / HOOK_FILES[arguments], re.compile(f"hook\\W+{arguments.split()[0]}")
+    assert setup(f"{arguments} --hooks --dry-run") == 0
+    assert command.search(capsys.readouterr().out) and not files_under(repo.parent)
+    assert setup(f"{arguments} --hooks") == 0
+    assert command.search(capsys.readouterr().out) and command.search(written := file.read_text())
+    assert setup(f"{arguments} --hooks") == setup(arguments) == 0
+    assert file.read_text() == written
+    assert setup(f"{arguments} --no-hooks") == 0
+    assert files_under(repo.parent) == [config(arguments)] and not command.search(config(arguments).read_text())
+    assert setup(f"{arguments} --hooks") == setup(f"{arguments} --undo") == 0
+    assert not files_under(repo.parent) and not list(repo.iterdir())
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+@pytest.mark.parametrize("agent", ["claude-code", "codex", "cursor", "gemini-cli"])
+def test_the_users_own_hooks_stay(agent, is_edited, repo):
+    file = write_files(repo.parent, {HOOK_FILES[agent]: OWN_HOOKS}) / HOOK_FILES[agent]
+    assert setup(f"{agent} --hooks") == 0
+    remaining = iter(file.read_text())
+    assert all(character in remaining for character in OWN_HOOKS)
+    if is_edited:
+        file.write_text(file.read_text().replace("// mine", "// edited"))
+    assert setup(f"{agent} --hooks --without edit") == setup(f"{agent} --undo") == 0
+    if is_edited:
+        assert "// edited" in file.read_text()
+        assert config_edits.JSON.load(file.read_text())["hooks"] == config_edits.JSON.load(OWN_HOOKS)["hooks"]
+    else:
+        assert file.read_text() == OWN_HOOKS
+
+
+def test_a_hook_that_was_left_out_stays_out_until_hooks_are_asked_for_again(repo):
+    file = repo.parent / HOOK_FILES["codex"]
+    assert setup("codex --hooks --without prompt") == setup("codex") == 0
+    assert "UserPromptSubmit" not in file.read_text() and "PostToolUse" in file.read_text()
+    assert setup("codex --hooks") == 0
+    assert "UserPromptSubmit" in file.read_text() and "--without" not in file.read_text()
+
+
+@pytest.mark.parametrize(("agent", "text"), [("opencode", "// mine\n"), ("codex", "{"), ("codex", '{"hooks": []}')])
+def test_a_file_of_hooks_that_is_refused_leaves_everything_as_it_was(agent, text, repo, capsys):
+    file = write_files(repo.parent, {HOOK_FILES[agent]: text}) / HOOK_FILES[agent]
+    assert setup(f"{agent} --hooks") == 1
+    assert str(file) in capsys.readouterr().err and files_under(repo.parent) == [file] and file.read_text() == text
+
+
+def test_with_no_name_the_agents_that_are_installed_are_set_up(repo, monkeypatch, capsys):
+    monkeypatch.setenv("PATH", str(repo.parent / "bin"))
+    assert setup("") == 1 and "no coding agent was found" in capsys.readouterr().err
+    (repo.parent / "home" / ".gemini").mkdir()
+    (write_files(repo.parent, {"bin/codex": ""}) / "bin" / "codex").chmod(0o755)
+    assert setup("") == 0 and "Found Codex, Gemini CLI." in capsys.readouterr().out
+    assert set(files_under(repo)) == {config("codex"), config("gemini-cli")}
+
+
+def test_doctor_notices_a_server_that_would_use_other_memories_or_cannot_start(repo, monkeypatch, capsys):
+    def finding():
+        (found,) = entries_for(repo)
+        return " ".join(check_agent(*found))
+
+    monkeypatch.delenv("XDG_DATA_HOME", raising=False)
+    setup("cursor")
+    assert finding().startswith("ok Cursor")
+    monkeypatch.setenv("XDG_DATA_HOME", str(repo.parent / "data"))
+    assert finding().startswith("warning") and "XDG_DATA_HOME" in finding()
+    setup("cursor")
+    assert finding().startswith("ok")
+    config("cursor", json.dumps({"mcpServers": {"ctxkit": entry("cursor") | {"command": "/moved/python"}}}))
+    main(["doctor"])
+    assert "warning  agent      Cursor cannot start /moved/python" in capsys.readouterr().out

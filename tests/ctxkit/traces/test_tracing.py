@@ -119,7 +119,8 @@ def test_each_session_reports_on_its_own_pack(log):
 def test_a_server_lists_the_tool_only_while_tracing_is_on(log, tmp_path):
     from mcp import Client
 
-    from ctxkit.mcp.server import Caller, Workspace, build_server
+    from ctxkit.mcp.server import build_server
+    from ctxkit.mcp.workspace import Caller, Workspace
 
     async def serve(enabled):
         config = tmp_path / "config.toml"

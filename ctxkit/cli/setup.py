@@ -1,0 +1,132 @@
+"""The commands that join ctxkit to a coding agent: `setup`, and the `hook` that it installs."""
+
+import shutil
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from ctxkit.cli.terminal import print_result, print_warnings
+from ctxkit.mcp.agents import AGENTS, PARTS
+from ctxkit_indexers.errors import CtxkitError
+from ctxkit_indexers.phrases import printable
+
+if TYPE_CHECKING:
+    from ctxkit.mcp.config_files import SetupChange
+    from ctxkit.mcp.setup import Reach, Target
+
+_PART = click.Choice(list(dict.fromkeys(PARTS.values())))
+
+
+@click.command()
+@click.argument("agent", metavar="[AGENT]", type=click.Choice(list(AGENTS)), required=False)
+@click.option("--hooks/--no-hooks", default=None, help="Also add context unasked, through the agent's hooks; or stop.")
+@click.option("--without", type=_PART, multiple=True, help="Leave one of the hooks out. Can be repeated.")
+@click.option("--repo", metavar="DIR", help="Serve this repository and no other. [default: ., and its worktrees]")
+@click.option("--user", is_flag=True, help="For all your projects, not only this one.")
+@click.option("--shared", is_flag=True, help="For committing: no path of this machine, and ctxkit from the PATH.")
+@click.option("--dry-run", is_flag=True, help="Print the change as a diff, and write nothing.")
+@click.option("--undo", is_flag=True, help="Take ctxkit out again, with its hooks.")
+def setup(
+    agent: str | None,
+    hooks: bool | None,
+    without: tuple[str, ...],
+    repo: str | None,
+    user: bool,
+    shared: bool,
+    dry_run: bool,
+    undo: bool,
+) -> None:
+    """Add the server to a coding agent's config.
+
+    AGENT is claude-code, codex, gemini-cli, opencode, cursor, vscode, copilot-cli, windsurf, zed or cline. Without it,
+    all that are installed are set up. All else in their files stays as it is.
+    """
+    from ctxkit.mcp.setup import installed_agents, plan_all, target_for
+
+    if user and shared:
+        raise click.UsageError("Give --user or --shared, not both.")
+    if without and not hooks:
+        raise click.UsageError("--without goes with --hooks.")
+    reach: Reach = "user" if user else "shared" if shared else "project"
+    if not (names := [agent] if agent else [n for n in installed_agents() if AGENTS[n].project_file or not shared]):
+        raise CtxkitError(f"no coding agent was found. Name one of {', '.join(AGENTS)}.")
+    if not agent:
+        print_result(f"Found {', '.join(AGENTS[name].title for name in names)}.\n")
+    targets = [target_for(name, reach, repo, undo=undo) for name in names]
+    # All is planned before anything is written, so a file that is refused leaves no agent half set up.
+    for target, changes in [(each, plan_all(each, undo=undo, hooks=hooks, without=without)) for each in targets]:
+        _carry_out(target, changes, hooks=bool(hooks), dry_run=dry_run, undo=undo)
+        if not undo:
+            print_warnings(_doubts(target, changes, bool(hooks)))
+    if shared and not undo and not shutil.which("ctxkit"):
+        print_warnings(["ctxkit is not on the PATH, where the agent will look. Install it with uv tool or pipx."])
+
+
+def _carry_out(target: "Target", changes: Sequence["SetupChange"], *, hooks: bool, dry_run: bool, undo: bool) -> None:
+    if not (needed := [change for change in changes if change.after != change.before]):
+        file = printable(str(changes[0].place.file))
+        print_result(f"ctxkit is {'not' if undo else 'already'} in {file}. Nothing to do.\n")
+    for change in needed:
+        if dry_run or (hooks and not undo and change is changes[-1]):  # A hook runs unasked, so it is always shown.
+            print_result(change.diff())
+        if not dry_run:
+            change.apply()
+            is_out, file = change.after == change.without_ctxkit, printable(str(change.place.file))
+            print_result(f"Took ctxkit out of {file}.\n" if is_out else f"Put ctxkit in {file}.\n")
+    if needed and not (dry_run or undo):
+        agent = target.agent
+        print_result(" ".join([agent.next_step, agent.hooks.next_step if hooks and agent.hooks else ""]).strip() + "\n")
+
+
+def _doubts(target: "Target", changes: Sequence["SetupChange"], hooks: bool) -> list[str]:
+    from ctxkit.mcp.config_edits import entry_in
+    from ctxkit.mcp.setup import differences, would_be_committed
+
+    title, place, doubts = target.agent.title, changes[0].place, []
+    if hooks and not target.agent.hooks:
+        doubts.append(f"ctxkit has no hooks for {title}, so only the server is set up.")
+    if not target.agent.project_file and target.served:
+        doubts.append(
+            f"{title} has one config for all projects, and it names {target.root}. Run this again in another."
+        )
+    if target.reach == "shared":
+        return doubts
+    if names := differences(target, entry_in(changes[0].after or b"", place.syntax, place.keys) or {}):
+        doubts.append(
+            f"the entry sets {', '.join(names)} and this shell does not, so the server and the command will use "
+            f"different files. Set the same here, or take it out of {place.file}."
+        )
+    return doubts + [
+        f"git does not ignore {change.place.file}, and it has this machine's paths. To commit it, use --shared."
+        for change in changes
+        if change.place.repository and change.after != change.without_ctxkit and would_be_committed(change.place.file)
+    ]
+
+
+class _NeverFails(click.Command):
+    """To most agents, a hook's exit status of 2 means that the user's prompt must be refused."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            print_warnings([f"{error.format_message()} See `ctxkit hook --help`."])
+            ctx.exit(0)
+
+
+@click.command(cls=_NeverFails)
+@click.argument("agent", metavar="AGENT", type=click.Choice([name for name in AGENTS if AGENTS[name].hooks]))
+@click.option("--without", type=_PART, multiple=True, help="Do nothing at this kind of event. Can be repeated.")
+@click.option("--repo", metavar="DIR", help="The repository. [default: the one that the event names]")
+@click.option("--config", metavar="FILE", help="If no server is running, a config file to lay over the others.")
+@click.option("--env", metavar="NAME=VALUE", multiple=True, help="If no server is running, a variable to set.")
+def hook(agent: str, without: tuple[str, ...], repo: str | None, config: str | None, env: tuple[str, ...]) -> None:
+    """Answer one event of a coding agent.
+
+    `ctxkit setup AGENT --hooks` installs this. It reads the agent's JSON on standard input, and prints the context to
+    add. On any failure it adds nothing, and the exit status is still 0.
+    """
+    from ctxkit.mcp.hook import run_hook
+
+    run_hook(agent, without, repo, config, env)
