@@ -17,6 +17,7 @@ Progress = Callable[[str, int, int], None]
 """Called with a stage's name, the items done and their total."""
 
 _SAMPLING_STEP = 32
+_WORTH_GUESSING = 2000
 
 
 def offsets_of(sizes: Iterable[int] | Ints) -> Ints:
@@ -35,9 +36,22 @@ def ranges(starts: Ints, sizes: Ints) -> Ints:
 
 
 def positions_in(table: Keys, keys: Keys) -> Ints:
-    """Each key's position in a sorted table, or -1."""
+    """Each key's position in a sorted table of distinct keys, or -1."""
     if not len(table):
         return np.full(len(keys), -1)
+    if len(keys) < max(len(table) // 4, _WORTH_GUESSING):
+        return _searched(table, keys)
+    # Keys are hashes, so their first bits tell most of them apart. That is several times quicker than a search.
+    bits = len(table).bit_length() + 2
+    by_first_bits = np.full(1 << bits, -1, np.int32)
+    by_first_bits[(table >> 64 - bits).view(np.int64)] = np.arange(len(table))
+    at = by_first_bits.take((keys >> 64 - bits).view(np.int64)).astype(np.intp)
+    wrong = ((table.take(at) != keys) & (at >= 0)).nonzero()[0]
+    at[wrong] = _searched(table, keys[wrong])
+    return at
+
+
+def _searched(table: Keys, keys: Keys) -> Ints:
     at = table.searchsorted(keys)
     at[table.take(at, mode="clip") != keys] = -1
     return at

@@ -19,7 +19,7 @@ from ctxkit_indexers.languages.registry import LANGUAGES
 from ctxkit_indexers.source.records import Skip
 from ctxkit_indexers.source.screen import screen
 from ctxkit_indexers.source.secrets import secret_lines
-from ctxkit_indexers.source.text import decode, encoding_of, lines_of
+from ctxkit_indexers.source.text import BINARY, decode, encoding_of, is_surely_binary, lines_of
 from ctxkit_indexers.views.embeddings import gist_of
 from ctxkit_indexers.views.postings import Bags, Rows
 from ctxkit_indexers.views.terms import packed_name_keys, packed_term_keys, term_keys, words_of
@@ -106,6 +106,8 @@ def digest_of(data: bytes) -> bytes:
 
 def analyse(name: str, data: bytes, keep: bool = False, crashed: bool = False) -> bytes:
     """A file's analysis, or the reason to skip it, encoded for `decode_analysis`."""
+    if is_surely_binary(data):
+        return msgpack.encode(BINARY.reason)
     encoding = encoding_of(data)
     text = decode(data, encoding)
     if isinstance(text, Skip):

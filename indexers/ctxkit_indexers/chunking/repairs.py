@@ -38,7 +38,7 @@ def _without_half_typed_lines(source: bytes) -> bytes:
     lines = source.split(b"\n")
     rows = [row for row, line in enumerate(lines) if line.strip()]
     for row, following in pairwise(rows):
-        if _is_half_typed(lines[row], lines[following]):
+        if _OPENING.search(lines[row]) and _is_half_typed(lines[row], lines[following]):
             lines[row] = b" " * len(lines[row])
     return b"\n".join(lines)
 
@@ -48,7 +48,7 @@ def _is_half_typed(line: bytes, following: bytes) -> bool:
     deeper = (len(following) - len(next_code)) - (len(line) - len(code))
     if deeper > 0 or len(code) > _LONGEST_TYPED_LINE or code.startswith(_NOT_CODE) or next_code.startswith(b"#"):
         return False
-    if not _OPENING.search(code) or b'"""' in code or code.rstrip().endswith(b"\\"):
+    if b'"""' in code or code.rstrip().endswith(b"\\"):
         return False
     code = _STRING_OR_COMMENT.sub(b"", code)
     if b'"' in code:

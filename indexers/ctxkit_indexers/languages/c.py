@@ -38,20 +38,23 @@ _PIECES = {
     b"macro": rb"_{0,2}[A-Z][A-Z0-9]*_[A-Z0-9_]+",
     b"arguments": rb"\((?:[^(){};]|\((?:[^(){};]|\([^(){};]{0,200}\)){0,200}\)){0,300}\)",
 }
+# The first line of each pattern only saves time, by turning most places away before every choice is tried.
 _DECORATIONS = (
+    rb"\b(?=[A-Z_f])(?:"
     rb"^%(macro)b(?=[ \t]*\r?\n(?![ \t]*[\w:]+[ \t]*\())"  # Alone on a line, as in LIB_BEGIN_NAMESPACE.
     rb"|(?:(?<=class )|(?<=struct ))%(macro)b(?:\([\w\"]*\))?"
     rb"(?= +(?!final\b)\w+ *(?:final *)?(?:[:{]|\r?$))"  # class LIB_API Cart
     rb"|\b(?<!define )(?<!def )%(macro)b(?= +(?:(?:auto|void|int|bool|char|const|static|inline|explicit|friend|virtual"
     rb"|constexpr|template|struct|class|unsigned|extern|operator)\b|~|std::|[\w:]+ +[*&]*\w+\())"  # LIB_API int size()
-    rb"|\bfriend(?= +constexpr\b)" % _PIECES
+    rb"|\bfriend(?= +constexpr\b))" % _PIECES
 )
 _SUSPECTS = (
+    rb"(?=[A-Z_, \t])(?:"
     rb"^[ \t]*%(macro)b(?= +(?:%(macro)b |[\w:]+(?:[(<]|[*&]+ \w)))"  # LIB_INLINE Cart(int size)
     rb"|(?<=\bif )%(macro)b(?= \(.{0,500}(?:\) *\w|\{))"  # if LIB_CONSTEXPR (x) {
     rb"|^[ \t]*%(macro)b(?:%(arguments)b)?(?=[ \t]*\r?\n(?!\s*[{:.,)<|&+?-]))"  # LIB_PRAGMA(push), with no semicolon
     rb"|,\s*%(macro)b%(arguments)b(?=>)"  # template <class T, LIB_ENABLE_IF(x)>
-    rb"|(?<=\) )%(macro)b(?:%(arguments)b)?(?= *[{;:])" % _PIECES  # int size() LIB_NOEXCEPT {
+    rb"|(?<=\) )%(macro)b(?:%(arguments)b)?(?= *[{;:]))" % _PIECES  # int size() LIB_NOEXCEPT {
 )
 _CONDITIONAL = rb"(?m)^[ \t]*#[ \t]*(if|el|endif)(?:.*\\\r?\n)*.*"
 _DEFINE = rb"(?m)^[ \t]*#[ \t]*define(?:.*\\\r?\n)*.*"

@@ -8,6 +8,7 @@ import bisect
 import functools
 import itertools
 import zlib
+from array import array
 from collections import Counter
 from collections.abc import Sequence
 from enum import IntEnum
@@ -87,19 +88,16 @@ class Vocabulary:
 
     def _terms(self, text: str) -> Counter[int]:
         terms = Counter(term_keys(words_of(text)))
-        terms.update(key for part in parts_of(text) for key in self._keys_of_part(part)[1:])
+        terms.update(key for part in parts_of(text) for key in array("Q", self._keys_of_part(part))[1:])
         return terms
 
     def _parts(self, names: Sequence[str]) -> Rows:
         """Only single words, which are few and so quick to look up. A body has its name's joined pairs."""
-        known = {name: [key for part in parts_of(name) for key in self._keys_of_part(part)] for name in set(names)}
-        bags = [known[name] for name in names]
-        keys = np.fromiter(itertools.chain.from_iterable(bags), np.uint64)
-        documents = np.repeat(np.arange(len(bags)), np.fromiter(map(len, bags), np.intp))
-        return Rows(keys, documents, np.ones(len(keys), np.int32))
+        known = {name: b"".join(map(self._keys_of_part, parts_of(name))) for name in set(names)}
+        return Rows.of([Bags.listed([known[name] for name in names])])
 
-    def _with_pieces(self, part: str) -> tuple[int, ...]:
-        """A word's key and, if it is unknown, those of the longest known words in it: `urlresolver` has two."""
+    def _with_pieces(self, part: str) -> bytes:
+        """A word's key and, if it is unknown, those of the longest known words in it, packed. `urlresolver` has two."""
         keys, start = [key_of(stem_of(part))], 0
         if not self._knows(keys[0]) and len(part) <= _LONGEST_SPLIT and part.isalpha():
             while start + _SHORTEST_PIECE <= len(part):
@@ -110,7 +108,7 @@ class Vocabulary:
                         break
                 else:
                     start += 1
-        return tuple(keys)
+        return array("Q", keys).tobytes()
 
     def _knows(self, key: int) -> bool:
         keys = self.keys.data
@@ -128,7 +126,7 @@ class StaticEmbedder:
     def __init__(self, table: NDArray[Any]) -> None:
         """`table` has a `row_type` for each known term, in order of key, and then the spare rows."""
         self.vocabulary = Vocabulary(table["key"][:-SPARE_ROWS].astype(np.uint64))
-        self._weights, self._codes = table["weights"], table["codes"]
+        self._table, self._weights = table, table["weights"]
         self._scales = np.ascontiguousarray(table["scale"])
 
     @functools.cached_property
@@ -154,9 +152,9 @@ class StaticEmbedder:
         order = np.argsort(documents, kind="stable")
         rows, weights = rows[order], weights[order].astype(np.float32)
         offsets = np.searchsorted(documents[order], np.arange(count + 1)).tolist()
-        sums = np.empty((count, self._codes.shape[1]), np.float32)
+        sums = np.empty((count, self._table["codes"].shape[1]), np.float32)
         for vector, (start, end) in zip(sums, itertools.pairwise(offsets), strict=True):
-            weights[start:end].dot(self._codes[rows[start:end]].astype(np.float32), out=vector)
+            weights[start:end].dot(self._table.take(rows[start:end])["codes"], out=vector)
         return sums
 
 

@@ -1,11 +1,13 @@
 """Turn bytes into the text that their author saw. Every reader of a user's file comes through here."""
 
 import codecs
+import contextlib
 import logging
 import re
 
 from ctxkit_indexers.source.records import Skip
 
+BINARY = Skip("binary")
 _HEAD_CHARACTERS = 8192
 _CONTROL = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
 
@@ -14,11 +16,20 @@ logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 def encoding_of(data: bytes) -> str:
-    """The import takes 0.13 s, so the index keeps each file's answer and a pack does not ask again."""
+    """A guess needs an import of 0.13 s, so the index keeps each file's answer and a pack does not ask again."""
+    # UTF-16 with no byte order mark is often valid UTF-8 too, but text in UTF-8 holds no NUL.
+    if b"\0" not in data:
+        with contextlib.suppress(UnicodeDecodeError):
+            data.decode()
+            return "utf-8"
     from bs4 import UnicodeDammit
 
-    # UTF-16 with no byte order mark is often valid UTF-8 too, but text in UTF-8 holds no NUL.
-    return UnicodeDammit(data, user_encodings=[] if b"\0" in data else ["utf-8"]).original_encoding or "utf-8"
+    return UnicodeDammit(data).original_encoding or "utf-8"
+
+
+def is_surely_binary(data: bytes) -> bool:
+    """Whether its head holds a NUL in any encoding, even UTF-32. Most binary files are so spared a guess."""
+    return b"\0" in data and 0 in memoryview(data)[: min(len(data), _HEAD_CHARACTERS) // 4 * 4].cast("I")
 
 
 def to_text(data: bytes, encoding: str = "") -> str:
@@ -30,7 +41,7 @@ def decode(data: bytes, encoding: str = "") -> str | Skip:
     """Like `to_text`, for a file that may be binary."""
     text = to_text(data, encoding)
     head = text[:_HEAD_CHARACTERS]
-    return Skip("binary") if "\0" in text or len(_CONTROL.findall(head)) > 2 + len(head) // 25 else text
+    return BINARY if "\0" in text or len(_CONTROL.findall(head)) > 2 + len(head) // 25 else text
 
 
 def lines_of(text: str) -> list[str]:

@@ -17,6 +17,8 @@ from ctxkit_indexers.views.registry import VIEWS
 from ctxkit_indexers.views.units import COLUMNS, Files, Units
 from ctxkit_indexers.views.view import Loaded, Segment, Stored, View
 
+_UNITS_WORTH_A_THREAD = 2000
+
 
 class Entry(Struct, frozen=True, array_like=True, gc=False):
     """What is known of one file that was read."""
@@ -136,13 +138,25 @@ def build_segment(files: Mapping[str, Analysis], contents: Mapping[str, bytes]) 
         bases=[analysis.bases for analysis in analyses],
         links=[analysis.links for analysis in analyses],
     )
+    built = zip(VIEWS, _build_views(segment), strict=True)
     return {
         "first_units": offsets_of(segment.unit_counts),
         "units": _unit_rows(b"".join(analysis.units for analysis in analyses)).T,
         **pack_blobs("names", [name.encode() for names in segment.names for name in names]),
         **pack_blobs("gists", [gist.encode() for gists in segment.gists for gist in gists]),
-        **{f"{view.name}/{name}": array for view in VIEWS for name, array in view.build(segment).items()},
+        **{f"{view.name}/{name}": array for view, arrays in built for name, array in arrays.items()},
     }
+
+
+def _build_views(segment: Segment) -> list[Arrays]:
+    """The first, the embeddings, takes longest. The others mostly sort, without the GIL, and so can run beside it."""
+    if segment.unit_count < _UNITS_WORTH_A_THREAD:
+        return [view.build(segment) for view in VIEWS]
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as beside:
+        others = beside.map(lambda view: view.build(segment), VIEWS[1:])
+        return [VIEWS[0].build(segment), *others]
 
 
 def _arrays_of(view: View[Any], segment: Arrays) -> Arrays:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from msgspec import Struct, structs
 
-from ctxkit_indexers.arrays import Arrays, Ints, Keys, offsets_of, positions_in
+from ctxkit_indexers.arrays import Arrays, Ints, Keys, distinct, offsets_of, positions_in
 
 _COUNT_BITS = 12
 _MOST_COUNTED = (1 << _COUNT_BITS) - 1
@@ -81,7 +81,8 @@ class Rows(Struct, frozen=True):
 
 
 def build_postings(field: str, rows: Rows, document_count: int) -> Arrays:
-    keys, ranks = np.unique(rows.keys, return_inverse=True)
+    keys = distinct(rows.keys)
+    ranks = positions_in(keys, rows.keys)
     # Key, document and count share one integer, because a plain sort is several times quicker than an indirect one.
     packed = (ranks * document_count + rows.documents) << _COUNT_BITS | np.minimum(rows.counts, _MOST_COUNTED)
     packed.sort()

@@ -16,6 +16,7 @@ _MOST_REMEMBERED = 150_000
 _ASCII_SEPARATORS = bytes(code if chr(code).isalnum() or chr(code) == "_" else ord(" ") for code in range(256))
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, kana, Han and Hangul
 _PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
+_ASCII_PART = re.compile(r"[a-z]++|[A-Z][a-z]++|[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[0-9]++")  # The same, but quicker.
 _RUN_OF_MARKS = re.compile(r"([^\w\x00-\x7f]{30})[^\w\x00-\x7f]+")  # Normalising one takes its length squared.
 _STEMMER = Stemmer.Stemmer("english", 0)
 
@@ -65,7 +66,7 @@ def _is_unspaced(character: str) -> bool:
 
 def parts_of(word: str) -> list[str]:
     """`parseHTTPDate` and `parse_http_date` both give parse, http, date."""
-    return list(map(str.lower, _PART.findall(word)))
+    return list(map(str.lower, (_ASCII_PART if word.isascii() else _PART).findall(word)))
 
 
 def stem_of(word: str) -> str:

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxkit_indexers.source.records import Skip
-from ctxkit_indexers.source.text import decode, encoding_of, lines_of, to_text
+from ctxkit_indexers.source.text import decode, encoding_of, is_surely_binary, lines_of, to_text
 
 
 @pytest.mark.parametrize(
@@ -65,6 +65,12 @@ def test_the_kept_encoding_gives_the_same_text_again(mark, data):
 @pytest.mark.parametrize("data", [b"\x7fELF\x02\x01\x01" + bytes(60), bytes(100), bytes(range(1, 256)) * 4])
 def test_a_binary_is_skipped_whatever_its_name(data):
     assert decode(data) == Skip("binary")
+
+
+@given(st.text("a\u0100\u4e00\U00010000\0", max_size=9), st.sampled_from(["utf-8", "utf-16", "utf-32", "utf-32-be"]))
+def test_only_a_text_with_a_nul_is_taken_for_binary_without_a_guess(text, encoding):
+    assert "\0" in text or not is_surely_binary(text.encode(encoding))
+    assert is_surely_binary(f"{text}\0".encode("utf-32"))
 
 
 @given(st.lists(st.sampled_from([b"\n", b"word ", *(bytes([code]) for code in range(0x80, 0xFE))])).map(b"".join))

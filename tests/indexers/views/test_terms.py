@@ -34,6 +34,11 @@ def test_a_query_meets_the_source(query, source):
     assert terms(query) and terms(query) <= terms(source)
 
 
+@given(st.text("ABsab_1 ", max_size=12))
+def test_a_name_has_the_same_parts_beside_a_word_of_another_script(name):
+    assert parts_of(f"{name} я") == [*parts_of(name), "я"]
+
+
 def test_a_whole_name_tells_more_than_its_parts():
     assert terms("add_tax") - terms("tax_add")
 
