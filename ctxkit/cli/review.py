@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ctxkit.cli import terminal, traces
-from ctxkit.cli.team import budget, hand_out, in_a_run, opened_run, say
+from ctxkit.cli.team import as_data, as_lines, budget, hand_out, in_a_run, opened_run, say
 from ctxkit.cli.terminal import print_warnings, query_from
 from ctxkit_indexers.errors import UsageError
-from ctxkit_indexers.phrases import counted, printable
+from ctxkit_indexers.phrases import counted
 
 if TYPE_CHECKING:
     from ctxkit.agent.team.jobs import Assignment, Run
@@ -38,7 +38,7 @@ def plan(range: str | None, repo: str, budget: int | None, config: str | None, a
     print_warnings(found.warnings)
     lines = [f"Lenses: {', '.join(found.lenses) or 'none'}", f"Changed lines: {found.changed_lines:,}"]
     lines += [f"{name}: {why}" for name, why in found.risks.items()]
-    say(as_json, found, "".join(f"{printable(line)}\n" for line in lines))
+    say(as_json, found, as_lines(lines))
 
 
 @group.command()
@@ -96,20 +96,19 @@ def _surveyed(run: "Run") -> tuple["ReviewStatus", list["Assignment"]]:
 
     status, due = review.survey(run)
     if not status:
-        raise UsageError(f"the run {run.folder.name} has no review. Begin with `ctxkit review start`.")
+        others = run.folder.other_runs()
+        raise UsageError(f"the run {run.folder.name} has no review. Begin with `ctxkit review start`. {others}".strip())
     return status, due
 
 
 def _heading(status: "ReviewStatus") -> str:
     done = f"{counted(status.sweeps, 'sweeps')} and {status.fixes} {'fix' if status.fixes == 1 else 'fixes'}"
-    return (
-        printable(f"State: {status.state}, after {done} ({', '.join(status.lenses)}). {status.reason}".strip()) + "\n"
-    )
+    return f"State: {status.state}, after {done} ({', '.join(status.lenses)}).\n"
 
 
 def _ledger(status: "ReviewStatus") -> str:
-    lines = []
+    lines = [status.reason] if status.reason else []
     for each in status.findings:
         lines.append(f"{each.id} {each.place}: {each.status}, {each.agreement}, {each.severity}, {each.lens}")
         lines += [*(f"  for: {text}" for text in each.evidence), *(f"  against: {text}" for text in each.objections)]
-    return _heading(status) + "".join(f"{printable(line)}\n" for line in lines)
+    return _heading(status) + as_data("findings", lines)

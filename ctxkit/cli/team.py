@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -53,22 +53,45 @@ def hand_out(run: "Run", due: Sequence["Assignment"]) -> tuple[dict[str, Any], s
     from ctxkit.agent.team.jobs import Job
     from ctxkit.agent.team.writer_lock import LockTaken
 
-    jobs: list[Job] = []
-    running, warnings = [], []
+    given: dict[str, list[Any]] = {"jobs": [], "outcomes": [], "running": [], "waiting": []}
+    lines, warnings = [], list[str]()
     for assignment in due:
+        id = assignment.id
         try:
-            job = run.hand_out(assignment)
+            found = run.hand_out(assignment)
         except LockTaken as taken:
-            warnings.append(f"{assignment.id} must wait: {taken}")
+            given["waiting"].append({"id": id, "reason": str(taken)})
+            lines.append(f"{id} must wait: {taken}")
             continue
-        if isinstance(job, Job):
-            jobs.append(job)
-            warnings += job.handoff.warnings
-        elif job is None:
-            running.append(assignment.id)
+        if isinstance(found, Job):
+            given["jobs"].append(job := _job_json(found))
+            who = ", ".join(filter(None, [found.role, found.model, found.attempt > 1 and f"attempt {found.attempt}"]))
+            lines.append(f"{id} ({who}): have a worker read and follow {job['handoff']}")
+            warnings += found.handoff.warnings
+        elif found:
+            given["outcomes"].append(found)
+            lines += found.text.splitlines()
+        else:
+            given["running"].append(id)
+            lines.append(f"{id} was given out already. Once its worker has ended, run {_command(run, 'gate', id)}.")
     print_warnings(warnings := list(dict.fromkeys(warnings)))
-    text = "".join([*map(_job_text, jobs), *(f"{_still_running(id)}\n" for id in running)])
-    return {"jobs": list(map(_job_json, jobs)), "running": running, "warnings": warnings}, text
+    return given | {"warnings": warnings}, as_lines(lines)
+
+
+def as_lines(lines: Iterable[str]) -> str:
+    """With no control characters, which a worker could aim at the terminal."""
+    return "".join(f"{printable(line)}\n" for line in lines)
+
+
+def as_data(about: str, lines: Sequence[str]) -> str:
+    """Lines that hold workers' words, for an orchestrator that is a model too."""
+    from ctxkit.window.prompt import in_data_frame
+
+    return in_data_frame(about, as_lines(lines).rstrip()) + "\n" if lines else ""
+
+
+def _command(run: "Run", name: str, argument: str) -> str:
+    return f"`ctxkit team {name} {argument} --run {run.folder.name}`"
 
 
 def _job_json(job: "Job") -> dict[str, object]:
@@ -77,15 +100,6 @@ def _job_json(job: "Job") -> dict[str, object]:
 
     about = {name: getattr(job, name) for name in ("id", "role", "model", "attempt", "writes")}
     return about | {"handoff": str(job.folder / HANDOFF), "tokens": job.handoff.tokens}
-
-
-def _job_text(job: "Job") -> str:
-    who = ", ".join(filter(None, [job.role, job.model, f"attempt {job.attempt}" if job.attempt > 1 else ""]))
-    return printable(f"{job.id} ({who}): have a worker read and follow {_job_json(job)['handoff']}") + "\n"
-
-
-def _still_running(id: str) -> str:
-    return f"{id} was given out already. Once its worker has ended, run `ctxkit team gate {id}`."
 
 
 @click.command()
@@ -122,13 +136,13 @@ def group() -> None:
 def split(task: str, parts: int, repo: str, budget: int | None, config: str | None, as_json: bool) -> None:
     """Split a broad TASK into parts of the repository.
 
-    Each line has one part's options for `handoff` or `team delegate`. With --json, the hand-offs come too.
+    Each line has one part's options for `ctxkit handoff`. With --json, the hand-offs come too.
     """
     with terminal.opened(repo, config) as repository:
         made = ctxkit.Team(repository).split(query_from(task), parts, budget)
     print_warnings(warnings := list(dict.fromkeys(warning for each in made for warning in each.warnings)))
     lines = (shlex.join(f"--scope={glob}" for glob in each.scope or ["**"]) for each in made)
-    say(as_json, {"handoffs": made, "warnings": warnings}, "".join(f"{printable(line)}\n" for line in lines))
+    say(as_json, {"handoffs": made, "warnings": warnings}, as_lines(lines))
 
 
 @group.command()
@@ -137,7 +151,7 @@ def split(task: str, parts: int, repo: str, budget: int | None, config: str | No
 @click.option("--explored", is_flag=True, help="It was a search, or a read to find one's way.")
 @in_a_run
 def note(read: tuple[str, ...], wrote: tuple[str, ...], explored: bool, as_json: bool, **where: Any) -> None:
-    """Count one call of the orchestrator's, and say whether to delegate."""
+    """Count one call of yours, and say whether to delegate."""
     from ctxkit.agent.team.delegation import note_call
 
     with opened_run(**where) as run:
@@ -151,23 +165,28 @@ def note(read: tuple[str, ...], wrote: tuple[str, ...], explored: bool, as_json:
 @click.option("--role", metavar="NAME", help="It names the model. [default: explorer, or writer]")
 @scope
 @click.option("--writes", is_flag=True, help="The worker changes code, so the job takes the writer lock.")
+@click.option("--parts", type=int, metavar="N", help="Split the task among this many readers, as `split` does.")
 @in_a_run
-def delegate(task: str, role: str | None, scope: tuple[str, ...], writes: bool, as_json: bool, **where: Any) -> None:
-    """Give out a job for TASK, or its result if it was done on this code."""
-    from ctxkit.agent.team.delegation import assignment_for
-    from ctxkit.agent.team.jobs import Job
+def delegate(
+    task: str, role: str | None, scope: tuple[str, ...], writes: bool, parts: int | None, as_json: bool, **where: Any
+) -> None:
+    """Give out a job for TASK.
 
-    assignment = assignment_for(query_from(task), role, scope, writes)
+    If it was done on this very code, its result is printed instead.
+    """
+    from ctxkit.agent.team.delegation import assignment_for
+    from ctxkit.agent.team.splitting import scopes_for
+
+    if parts is not None and (scope or writes):
+        raise UsageError("--parts chooses the scopes, and is for readers. Leave out --scope and --writes.")
+    task = query_from(task)
     with opened_run(**where) as run:
-        if (record := run.folder.read().jobs.get(id := assignment.id)) and run.is_exhausted(record, run.code_digest()):
-            raise CtxkitError(f"{id} has used up its attempts. Change the task, or run `ctxkit team redo {id}`.")
-        if (found := run.hand_out(assignment)) is None:
-            raise CtxkitError(_still_running(id))
-    if isinstance(found, Job):
-        print_warnings(found.handoff.warnings)
-        say(as_json, {"job": _job_json(found), "outcome": None, "warnings": found.handoff.warnings}, _job_text(found))
-    else:
-        say(as_json, {"job": None, "outcome": found, "warnings": []}, found.text)
+        scopes = [scope] if parts is None else scopes_for(run.repo, task, parts)
+        due, jobs = [assignment_for(task, role, each, writes) for each in scopes], run.folder.read().jobs
+        for id in (each.id for each in due if each.id in jobs):
+            if run.is_exhausted(jobs[id], run.code_digest()):
+                raise CtxkitError(f"{id} has used up its attempts. To try again, run {_command(run, 'redo', id)}.")
+        say(as_json, *hand_out(run, due))
 
 
 @group.command()
@@ -192,14 +211,15 @@ def next_phases(as_json: bool, **where: Any) -> None:
     with opened_run(**where) as run:
         statuses, due = phases.survey(run)
         if not statuses:
-            raise UsageError(f"the run {run.folder.name} has no phases. Begin with `ctxkit team start TASK`.")
+            remedy = f"Begin with `ctxkit team start TASK`. {run.folder.other_runs()}"
+            raise UsageError(f"the run {run.folder.name} has no phases. {remedy}".strip())
         given, text = hand_out(run, due)
         statuses = phases.survey(run)[0]
     for name, each in statuses.items():
         if each.state == "needs approval":
             text += f"{name} needs approval. Have a person read the artifacts in {run.folder.path}.\n"
         elif each.state == "failed":
-            text += f"{name} has failed, and needs a person. `ctxkit team status` says why.\n"
+            text += f"{name} has failed. `ctxkit team status --run {run.folder.name}` says why.\n"
     states = {name: each.state for name, each in statuses.items()}
     is_done = set(states.values()) == {"passed"}
     say(as_json, given | {"phases": states, "done": is_done}, "Every phase has passed.\n" if is_done else text)
@@ -215,9 +235,9 @@ def next_phases(as_json: bool, **where: Any) -> None:
 def gate(
     job: str | None, reply: BinaryIO | None, check: str | None, tokens: int, cost: float, as_json: bool, **where: Any
 ) -> None:
-    """Check the result of JOB, or of every job whose worker has saved a reply. Exits with 1 if any is refused.
+    """Check the result of JOB, or every saved reply.
 
-    A JOB that is named and has no reply counts as a failed attempt, which frees the writer lock.
+    Exits with 1 if any is refused. A JOB that is named and has no reply counts as a failed attempt.
     """
     from ctxkit.agent.limits import Spent
     from ctxkit.agent.team.jobs import REPLY
@@ -233,10 +253,10 @@ def gate(
         outcomes = [run.hand_in(id, text, own, spent) for id in ended]
         running = run.folder.read().running()
     if not outcomes and not running:
-        raise UsageError(f"the run {run.folder.name} has no job to gate. Is it in another run?")
+        raise UsageError(f"the run {run.folder.name} has no job to gate. {run.folder.other_runs()}".strip())
     lines = [line for outcome in outcomes for line in outcome.text.splitlines()]
     lines += [] if job else [f"{id} has no reply yet. If its worker has ended, gate it by name." for id in running]
-    say(as_json, {"outcomes": outcomes, "running": running}, "".join(f"{printable(line)}\n" for line in lines))
+    say(as_json, {"outcomes": outcomes, "running": running}, as_lines(lines))
     click.get_current_context().exit(0 if all(outcome.passed for outcome in outcomes) else 1)
 
 
@@ -300,16 +320,19 @@ def _status(run: "Run") -> tuple[dict[str, object], str]:
 
     statuses, report, running = phases.survey(run)[0], delegation.report_of(run), run.folder.read().running()
     rows = [
-        (name, each.state, " ".join([*(f"{path} (v{n})" for path, n in each.artifacts.items()), *each.faults[:1]]))
+        (name, each.state, " ".join(f"{path} (v{version})" for path, version in each.artifacts.items()))
         for name, each in statuses.items()
     ]
+    faults = [f"{name}: {fault}" for name, each in statuses.items() for fault in each.faults]
     usage = [
         (role, each.model, str(each.launches), f"{each.tokens:,}", f"{each.cost:.2f}", f"{each.kept_out:,}")
         for role, each in [*report.roles.items(), ("all", dataclasses.replace(report.total, model=""))]
     ]
     parts = [
         table(rows) if rows else f"The run {run.folder.name} has no phases.\n",
+        as_data("why attempts were refused", faults),
         table([("role", "model", "launches", "tokens", "cost", "kept out"), *usage]) if report.roles else "",
         f"Running: {', '.join(running)}\n" if running else "",
+        f"{others}\n" if (others := run.folder.other_runs()) else "",
     ]
     return {"phases": statuses, "report": report, "running": running}, "\n".join(filter(None, parts))

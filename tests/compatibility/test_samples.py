@@ -170,6 +170,24 @@ def test_stored_replies_are_not_paid_for_again(stored, root):
     assert before["answers"] and json.loads(summary.read_bytes())["answers"] == before["answers"]
 
 
+@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("[0-9]*/team")), ids=lambda folder: folder.parent.name)
+def test_a_teams_run_resumes_with_its_graph_and_keeps_its_ledger(sample, written, root):
+    def worker(job):
+        assert job.id == "apply" and "plan/plan.md (version 1)" in job.handoff.text
+        (job.folder / "apply.md").write_text("Done.")
+        (root / "tax.py").write_text(f"# Lines move.\n{TAX}")
+        return {"status": "done", "summary": "Done.", "changed": ["tax.py"]}
+
+    shutil.copytree(sample, root / ".ctxkit/runs/sample")
+    with ctxkit.open(root, config=NO_MODEL) as repo:
+        team = ctxkit.Team(repo, worker, name="sample")
+        assert [each.state for each in team.phases().values()] == ["passed", "failed"]
+        team.redo("apply")
+        assert team.run("Mend the rounding", written / "phases.toml")["apply"].state == "passed"
+        [finding] = team.ledger()
+    assert (finding.place, finding.agreement, finding.evidence) == ("tax.py:4", "confirmed", ("The rate is fixed.",))
+
+
 def holds(loaded, data):
     """Whether every value in `data` is in `loaded`, which may have settings added since."""
     if isinstance(data, dict):

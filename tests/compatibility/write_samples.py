@@ -7,6 +7,7 @@ import gzip
 import json
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from contextlib import chdir
@@ -98,6 +99,27 @@ def write_traces(out, root, data):
     shutil.copytree(next((data / "traces").glob("*/log.jsonl")).parent, out / "traces")
 
 
+def write_team(out, root):
+    """Two phases, of which the second was blocked, and a review that ended with one confirmed finding open."""
+
+    def worker(job):
+        if job.role == "judge":
+            finding = {"path": "tax.py", "line": 3, "severity": "high", "evidence": "The rate is fixed."}
+            return {"status": "done", "summary": "One fault.", "findings": [finding]}
+        (job.folder / f"{job.id}.md").write_text("Round once.", encoding="utf-8")
+        return {"status": "done" if job.id == "plan" else "blocked", "summary": "Planned."}
+
+    subprocess.run(["git", "init", "-q", root], check=True)
+    review = {"max_sweeps": 1, "max_fixes": 0, "lenses": ["reliability"]}
+    with ctxkit.open(root, config=NO_MODEL | {"review": review}) as repo:
+        team = ctxkit.Team(repo, worker, name="sample")
+        team.run("Mend the rounding", SAMPLES / "written" / "phases.toml")
+        team.approve("apply")
+        team.run("Mend the rounding")
+        team.review()
+    shutil.copytree(root / ".ctxkit/runs/sample", out / "team", ignore=shutil.ignore_patterns("*lock", "review*"))
+
+
 def write_results(out):
     task = ctxkit_evals.Task(
         "tax-1", CORPUS, "How is tax rounded?", (ctxkit_evals.Fact("tax.py", (3,)),), answer="once"
@@ -128,3 +150,4 @@ if __name__ == "__main__":
         write_checkpoint(out, data)
         write_traces(out, root, data)
         write_results(out)
+        write_team(out, root)

@@ -28,10 +28,11 @@ def ask_worker(run: Run, url: str, job: Job) -> str:
 
     def read_artifact(path: str) -> str:
         """Read an earlier artifact, by the path that the task gives."""
-        folder, _, name = path.removeprefix(f"{run.folder.path}/").partition("/")
-        if folder not in run.folder.read().phases:  # Which keeps a judge from the other judges' files.
-            raise UsageError(f"{show(path)} is no artifact of a phase. Give a path that the task lists.")
-        return in_data_frame("artifact", run.folder.text(f"{folder}/{artifact_name(name)}"))
+        inside = path.removeprefix(f"{run.folder.path}/")
+        # This keeps a judge from the other judges' files.
+        if inside.partition("/")[0] not in (job.id, *run.folder.read().phases) or not inside.endswith(".md"):
+            raise UsageError(f"{show(path)} is no artifact. Give a path that the task lists.")
+        return in_data_frame("artifact", run.folder.text(inside))
 
     def write_artifact(name: str, text: str) -> str:
         """Write one of your artifacts, such as notes.md."""

@@ -136,7 +136,7 @@ class Run:
         inputs, record = assignment.inputs or self.code_digest(), before.jobs.get(id) or JobRecord(terms)
         launch, is_retry = record.launches + 1, record.inputs == inputs and record.state != "passed"
         draft = self.folder.file(f"{id}/draft-{launch}")
-        handoff = compose(self.repo, self._brief(assignment, launch, record.faults if is_retry else (), by_file))
+        handoff = compose(self.repo, self._brief(assignment, launch, record if is_retry else None, by_file))
         draft.mkdir(parents=True, exist_ok=True)
         if by_file:
             write_whole(draft / HANDOFF, handoff.text.encode())
@@ -189,8 +189,8 @@ class Run:
 
     def record(self, id: str) -> JobRecord:
         if id not in (jobs := self.folder.read().jobs):
-            remedy = suggest(id, jobs) if jobs else "Is it in another run?"
-            raise UsageError(f"the run {self.folder.name} has started no job {show(id)}. {remedy}")
+            remedy = suggest(id, jobs) if jobs else self.folder.other_runs()
+            raise UsageError(f"the run {self.folder.name} has started no job {show(id)}. {remedy}".strip())
         return jobs[id]
 
     def draft(self, id: str) -> Path:
@@ -242,7 +242,8 @@ class Run:
         artifacts = tuple(f"{self.folder.path}/{folder or id}/{name}" for name in result.artifacts if passed)
         changed = result.changed if passed else ()
         lists = {"Faults": record.faults, "Artifacts": artifacts, "Changed": changed, "Risks": result.risks}
-        lines = [result.summary, *(f"{name}: {some_of(items, _MOST_NAMED)}" for name, items in lists.items() if items)]
+        summary = result.summary if result.status == "done" else ""  # Otherwise it is in the fault.
+        lines = [summary, *(f"{name}: {some_of(items, _MOST_NAMED)}" for name, items in lists.items() if items)]
         words = "\n".join(filter(None, [*lines, result.next and f"Next: {result.next}"]))
         text = f"{id} {'passed' if passed else 'failed'} its gate.\n{in_data_frame(f'result of {id}', words)}\n"
         said = result.status, result.summary, artifacts, changed, result.risks, result.next
@@ -251,16 +252,25 @@ class Run:
     def is_exhausted(self, record: JobRecord | None, inputs: str) -> bool:
         return bool(record and record.inputs == inputs and record.failures >= self.settings.attempts)
 
-    def _brief(self, assignment: Assignment, launch: int, faults: Sequence[str], by_file: bool) -> Brief:
+    def _brief(self, assignment: Assignment, launch: int, last: JobRecord | None, by_file: bool) -> Brief:
+        """`last` is the attempt that this one follows, which failed or was cut off."""
         terms, brief, limit = assignment.terms, assignment.brief, self.settings.summary_budget
         folder = f"{self.folder.path}/{assignment.id}/draft-{launch}"
         if terms.kind == "judge":
             form = judge_form(limit, terms.rechecked)
         else:
             form = reply_form(limit, terms.writes, folder, terms.artifacts, assignment.next)
-        form += f"\nSave that object as {folder}/{REPLY}, and answer with one word." if by_file else ""
-        refused = "".join(f"The last attempt at this job was refused: {fault}\n" for fault in faults)
-        return replace(brief, form=form, earlier=(refused + brief.earlier).strip())
+        if by_file:
+            form += f"\nSave that object as {folder}/{REPLY}, and answer with one word. "
+            form += f"All paths start from {printable(str(self.repo.root))}."
+        if not last:
+            return replace(brief, form=form)
+        notes = [f"The last attempt at this job was refused: {fault}" for fault in last.faults]
+        notes += ["The last attempt may have left edits in the code. List those too."] if terms.writes else []
+        drafts = sorted(self.folder.file(f"{assignment.id}/draft-{last.launches}").glob("*.md"))
+        drafted = [printable(f"{file.relative_to(self.repo.root).as_posix()} (the last attempt's)") for file in drafts]
+        earlier = "\n".join([*notes, brief.earlier]).strip()
+        return replace(brief, form=form, earlier=earlier, artifacts=[*brief.artifacts, *drafted])
 
     def _inspect(self, id: str, draft: str, state: State, reply: object) -> _Inspection:
         terms = state.jobs[id].terms

@@ -76,11 +76,12 @@ def start(run: Run, range: str | None) -> None:
             return
         if not lenses:
             raise UsageError(_NO_CHANGE)
-        state.review = ReviewRecord(
-            last.number + 1 if last else 1, range or "", lenses, run.engine.config.review.judges
-        )
+        number, judges = last.number + 1 if last else 1, run.engine.config.review.judges
         for entry in state.ledger.values():
             entry.status = "open" if entry.status == "fixed" else entry.status  # Nobody verified that fix.
+        # A person may have mended what the last review left open, and a fixer would then have nothing to do.
+        left = _ids(state, "confirmed")
+        state.review = ReviewRecord(number, range or "", lenses, judges, "recheck" if left else "sweep", fixing=left)
 
 
 def survey(run: Run) -> tuple[ReviewStatus | None, list[Assignment]]:
@@ -162,6 +163,9 @@ def _conclude_round(run: Run, state: State, review: ReviewRecord) -> None:
         if mended and entry.status == "open":
             entry.objections, entry.agreement, entry.is_decided = mended, "contradicted", False
     new = enter(run.engine, state.ledger, testimonies)
+    if not review.sweeps and review.stage == "recheck":
+        review.stage, review.fixing = "sweep", ()
+        return
     if review.stage == "sweep":
         review.sweeps, review.quiet_sweeps = review.sweeps + 1, 0 if new else review.quiet_sweeps + 1
         if review.sweeps < settings.max_sweeps and review.quiet_sweeps < settings.quiet_sweeps:
@@ -195,10 +199,11 @@ def _assignment(run: Run, review: ReviewRecord, id: str, seat: _Seat, fixing: Se
         return Assignment(id, Terms("judge", "judge"), _sweep(lens, review.range, review.sweeps + 1), id)
     own = [finding for finding in fixing if finding.lens == lens]
     task = (
-        f"The change under Code was made to mend the {lens} findings under Earlier results. Say of each whether it is "
+        f"The change under Code is meant to mend the {lens} findings under Earlier results. Say of each whether it is "
         "mended. Report a new finding only if this change brought it in."
     )
-    diff = run.folder.file(f"{_fix_id(review, review.fixes)}/{FIX_DIFF}").read_bytes().decode()
+    last_fix = run.folder.file(f"{_fix_id(review, review.fixes)}/{FIX_DIFF}")
+    diff = last_fix.read_bytes().decode() if review.fixes else review.range
     brief = Brief(task, earlier=_listed(own), diff=diff, memories=False)
     return Assignment(id, Terms("judge", "judge", rechecked=tuple(finding.id for finding in own)), brief, id)
 

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from ctxkit.api.repository import Repository
 
 _HITS_OF_A_PART = 25
+_MOST_LINES = 40
+"""A hit weighs its lines, up to this. Its score would give the best file a whole part to itself."""
 _FINENESS = 2
 """A folder stays whole if it has at most 1 / this of a part's weight. Coarser pieces balance badly."""
 
@@ -20,7 +22,7 @@ def scopes_for(repo: "Repository", task: str, parts: int) -> list[tuple[str, ...
     parts = whole_number(parts, "the number of parts", 1)
     weights = Counter[str]()
     for hit in single_engine(repo).search(checked_task(task), _HITS_OF_A_PART * parts, (), (), None):
-        weights[hit.path] += round(1000 * hit.score) + 1
+        weights[hit.path] += min(hit.end_line - hit.start_line + 1, _MOST_LINES)
     left = weights.total()
     groups: list[dict[str, int]] = [{}]
     for glob, weight in _pieces(weights, "", left / parts / _FINENESS):

@@ -24,6 +24,7 @@ from ctxkit.config.settings import Lens
 from ctxkit.memory.anchors import Anchor
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.formats import Versioned
+from ctxkit_indexers.phrases import printable
 from ctxkit_indexers.source import Skip, SourceRules, decode, read_bytes, with_unix_line_ends
 from ctxkit_indexers.system import patiently, write_whole
 
@@ -176,6 +177,11 @@ class RunFolder:
     def read(self) -> State:
         remedy = "Its artifacts are kept. Move the run's folder away, and start again."
         return read_versioned(self.file("run.json"), State, remedy) or State()
+
+    def other_runs(self) -> str:
+        """A sentence for someone who has forgotten a run's name, or to give it. Empty if there is no other."""
+        names = sorted({file.parent.name for file in (self.root / RUNS).glob("*/run.json")} - {self.name})
+        return printable(f"The other runs here are: {', '.join(names)}.") if names else ""
 
     @contextlib.contextmanager
     def editing(self) -> Iterator[State]:

@@ -137,6 +137,15 @@ def test_only_what_is_confirmed_is_fixed_and_a_contradiction_goes_to_a_person(ro
         assert ctxkit.Team(repo, lambda job: done(findings=[])).review().sweeps == 2
 
 
+def test_a_finding_that_a_person_mended_is_verified_and_goes_to_no_fixer(root):
+    replace_in(root / "app/prices.py", "* 30", "* 33")
+    with opened(root, ONE_LENS | {"max_sweeps": 1, "max_fixes": 0}) as repo:
+        assert ctxkit.Team(repo, lambda job: done(findings=[finding(10)])).review().state == "escalated"
+        replace_in(root / "app/prices.py", "* 33", "* 31")
+        review = ctxkit.Team(repo, lambda job: done(findings=[], fixed=dict.fromkeys(rechecked(job), True))).review()
+    assert (review.state, review.sweeps, review.fixes, review.findings[0].status) == ("approved", 1, 0, "verified")
+
+
 def test_a_finding_follows_its_code(root):
     replace_in(root / "app/prices.py", "* 30", "* 33")
     with opened(root, ONE_LENS | {"max_sweeps": 1, "max_fixes": 0}) as repo:

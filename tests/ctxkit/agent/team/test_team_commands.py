@@ -49,7 +49,7 @@ def test_every_command_flag_and_setting_is_documented_and_the_skill_names_only_r
     keys = {f"`{key}`" for table in tables for key in table.__struct_fields__ if key not in ("delegate", "risks")}
     assert [name for name in (*commands, *flags, *keys) if name not in manual] == []
     skill = (PROJECT / "ctxkit/agent/team/SKILL.md").read_text(encoding="utf-8")
-    assert set(re.findall(r"ctxkit ((?:team|review) \w+)", skill)) == commands.keys()
+    assert set(re.findall(r"ctxkit ((?:team|review) \w+)", skill)) <= commands.keys()
     assert set(re.findall(r"--\w+", skill)) <= flags
 
 
@@ -57,36 +57,39 @@ def test_handoff_split_and_note(command, o200k):
     made = command("handoff", "Raise price_2", "--budget", 400)
     assert "def price_2" in made["text"] and len(o200k.encode_ordinary(made["text"])) == made["tokens"] <= 400
     assert len(command("team", "split", "price report", "--parts", 2)["handoffs"]) == 2
+    assert len(command("team", "delegate", "price report", "--parts", 2)["jobs"]) == 2
     assert [command("team", "note", "--wrote", name)["delegate"] for name in "ab"] == [False, True]
 
 
 def test_a_delegated_writer_has_the_lock_until_its_result_is_gated(root, command, gate):
-    job = command("team", "delegate", "Raise price_2", "--writes")["job"]
+    (job,) = command("team", "delegate", "Raise price_2", "--writes")["jobs"]
     assert "def price_2" in Path(job["handoff"]).read_text()
-    assert "given out already" in command("team", "delegate", "Raise price_2", "--writes", status=1)
-    assert job["id"] in command("team", "delegate", "Another", "--writes", "--run", "other", status=1)
+    assert command("team", "delegate", "Raise price_2", "--writes")["running"] == [job["id"]]
+    refused = command("team", "delegate", "Another", "--writes", "--run", "other")
+    assert not refused["jobs"] and job["id"] in refused["waiting"][0]["reason"]
+    assert "other runs here are: default." in command("team", "gate", "--run", "other", status=2)
     assert command("team", "gate") == {"outcomes": [], "running": [job["id"]]}
     replace_in(root / "app/prices.py", "* 20", "* 22")
     assert gate(job, done(changed=["app/prices.py"]), "--tokens", 5000, "--cost", 0.5)["passed"]
     assert "passed already" in command("team", "gate", job["id"], status=2)
-    assert command("team", "delegate", "Raise price_2", "--writes")["outcome"]["stored"]
+    assert command("team", "delegate", "Raise price_2", "--writes")["outcomes"][0]["stored"]
     assert command("team", "status")["report"]["roles"]["writer"]["cost"] == 0.5
 
     (root.parent / "own.toml").write_text("[team]\nmax_tokens = 5000\n")
     assert "ceiling" in command("team", "delegate", "More", "--writes", "--config", root.parent / "own.toml", status=1)
-    assert command("team", "delegate", "Another", "--writes", "--run", "other")["job"]
+    assert command("team", "delegate", "Another", "--writes", "--run", "other")["jobs"]
     shutil.rmtree(root / ".ctxkit/runs/other")
-    assert command("team", "delegate", "More", "--writes")["job"]
+    assert command("team", "delegate", "More", "--writes")["jobs"]
 
 
 def test_a_worker_that_is_lost_costs_an_attempt(command, tmp_path):
     for attempt in 1, 2, 3:
-        job = command("team", "delegate", "Raise price_2", "--writes")["job"]
+        (job,) = command("team", "delegate", "Raise price_2", "--writes")["jobs"]
         (outcome,) = command("team", "gate", job["id"], status=1)["outcomes"]
         assert (job["attempt"], outcome["faults"]) == (attempt, ["the worker wrote no reply.json."])
     assert "used up its attempts" in command("team", "delegate", "Raise price_2", "--writes", status=1)
     command("team", "redo", job["id"])
-    assert command("team", "delegate", "Raise price_2", "--writes")["job"]["attempt"] == 1
+    assert command("team", "delegate", "Raise price_2", "--writes")["jobs"][0]["attempt"] == 1
     (tmp_path / "reply.txt").write_text(json.dumps(done()))
     assert command("team", "gate", job["id"], "--reply", tmp_path / "reply.txt")["outcomes"][0]["passed"]
 
@@ -98,6 +101,7 @@ def test_phases(command, gate, tmp_path):
         (job,) = command("team", "next")["jobs"]
         assert command("team", "next")["running"] == ["a"]
         assert ("exited with 3. 42" in Path(job["handoff"]).read_text()) is (job["attempt"] == 2)
+        assert ("a/draft-1/a.md (the last" in Path(job["handoff"]).read_text()) is (job["attempt"] == 2)
         Path(job["handoff"]).with_name("a.md").write_text("Text.")
         gate(job, done(next="b"), *options, status=status)
     assert command("team", "next")["phases"] == {"a": "passed", "b": "needs approval"}
