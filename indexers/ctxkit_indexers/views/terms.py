@@ -13,7 +13,7 @@ import Stemmer
 _LONGEST_WORD = 80  # Longer ones are hashes and encoded data.
 _MOST_REMEMBERED = 150_000
 
-_ASCII_SEPARATORS = bytes(code if chr(code).isalnum() or chr(code) == "_" else ord(" ") for code in range(256))
+_ASCII_SEPARATORS = re.sub(rb"[^\w\x80-\xff]", b" ", bytes(range(256)))
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, kana, Han and Hangul
 _PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _ASCII_PART = re.compile(r"[a-z]++|[A-Z][a-z]++|[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[0-9]++")  # The same, but quicker.
@@ -45,18 +45,21 @@ def _packed_key(text: str) -> bytes:
 
 def words_of(text: str) -> list[str]:
     if text.isascii():
-        return text.encode().translate(_ASCII_SEPARATORS).decode().split()  # Bytes translate quicker than text.
+        return _split_at_ascii_separators(text)
     if not unicodedata.is_normalized("NFC", text):
         text = unicodedata.normalize("NFC", _RUN_OF_MARKS.sub(r"\1", text))
-    return _word_pattern().findall(text)
+    words_in, runs = _word_pattern().findall, _split_at_ascii_separators(text)
+    return [word for run in runs for word in ((run,) if run.isascii() else words_in(run))]
+
+
+def _split_at_ascii_separators(text: str) -> list[str]:
+    return text.encode(errors="replace").translate(_ASCII_SEPARATORS).decode().split()  # Bytes translate quickest.
 
 
 @functools.cache
 def _word_pattern() -> re.Pattern[str]:
     """Compiled at its first use, since ranges this wide take long and most queries are ASCII."""
-    spaced = rf"(?:[^\W{_UNSPACED}]++|[\u0900-\u0dff]++)++"
-    # The first choice only saves time: even in such a text, most words are ASCII.
-    return re.compile(rf"[0-9A-Z_a-z]++(?![^\0-\x7f])|[{_UNSPACED}]{{1,{_LONGEST_WORD}}}|{spaced}")
+    return re.compile(rf"[{_UNSPACED}]{{1,{_LONGEST_WORD}}}|(?:[^\W{_UNSPACED}]++|[\u0900-\u0dff]++)++")
 
 
 @functools.cache
