@@ -22,10 +22,17 @@ _PIECE = re.compile(
 )
 """o200k_base's pattern, for a text whose only characters beyond ASCII are these letters, punctuation and symbols."""
 _OTHER_CHARACTER = re.compile(rf"[^\0-\x7f{_UPPER}{_LOWER}]")
+_LINES = re.compile(r"(?:[^\n]*+\n(?![ \t]*+[^\s/]))*+[^\n]*+\n?")
+"""A line, with those after it that are blank or start with a slash. Only such lines can share a piece with it."""
 _LONGEST_PIECE = 200
 """Merging takes the square of a piece's length."""
 _NO_RANK = 1 << 30
 _HEAD = 8
+
+
+def separable_parts(text: str) -> list[str]:
+    """Most are one line. In any script, their counts add up to the count of the whole."""
+    return _LINES.findall(text)
 
 
 class _Ranks:

@@ -18,7 +18,7 @@ from ctxkit_indexers.models.downloads import (
     first_line,
     locate,
 )
-from ctxkit_indexers.models.o200k import PieceCounts
+from ctxkit_indexers.models.o200k import PieceCounts, separable_parts
 from ctxkit_indexers.models.vocabularies import (
     build_encoding,
     download_vocabulary,
@@ -34,7 +34,7 @@ _LONGEST_RUN = 500_000
 """tiktoken's pattern overflows its stack on a run of a million spaces, so a run over this is counted in parts."""
 _WHITE_SPACE = re.compile(r"\s{64,}")
 _LONGEST_REMEMBERED = 2000
-_MOST_REMEMBERED = 8192
+_MOST_REMEMBERED = 20_000
 _WORTH_AN_ENCODER = 1_000_000
 """Characters. Counting this many without tiktoken's encoder takes about as long as building it."""
 
@@ -186,14 +186,22 @@ class _Tiktoken:
 
     def __init__(self, name: str, vocabulary: bytes) -> None:
         self.name, self._vocabulary = name, vocabulary
-        self._remembered = _remembering(self._count)
+        self._remembered = functools.lru_cache(_MOST_REMEMBERED)(self._count)
         self._building = threading.Lock()
         self._encoding: tiktoken.Encoding | None = None
         self._pieces: PieceCounts | None = None
         self._characters = 0
 
     def count(self, text: str) -> int:
-        return self._remembered(text)
+        """A pack's lines are counted as they are chosen, so the count of its finished text mostly looks them up."""
+        if len(text) > _LONGEST_RUN:
+            runs = (run.span() for run in _WHITE_SPACE.finditer(text))
+            cuts = [cut for start, end in runs for cut in range(start + _LONGEST_RUN, end, _LONGEST_RUN)]
+            return sum(self._count(text[start:end]) for start, end in pairwise([0, *cuts, len(text)]))
+        parts = separable_parts(text) if self.name == "o200k_base" else [text]
+        if len(text) <= _LONGEST_REMEMBERED or max(map(len, parts)) <= _LONGEST_REMEMBERED:
+            return sum(map(self._remembered, parts))
+        return self._count(text)
 
     def encoding(self) -> "tiktoken.Encoding":
         with self._building:
@@ -203,17 +211,14 @@ class _Tiktoken:
             return self._encoding
 
     def _count(self, text: str) -> int:
+        if self._encoding:
+            return len(self._encoding.encode_ordinary(text))
         self._characters += len(text)
-        if self._encoding is None and self.name == "o200k_base" and self._characters < _WORTH_AN_ENCODER:
+        if self.name == "o200k_base" and self._characters < _WORTH_AN_ENCODER:
             pieces = self._pieces = self._pieces or PieceCounts(self._vocabulary)
             if (count := pieces.count(text)) is not None:
                 return count
-        encode = self.encoding().encode_ordinary
-        if len(text) <= _LONGEST_RUN:
-            return len(encode(text))
-        runs = (run.span() for run in _WHITE_SPACE.finditer(text))
-        cuts = [cut for start, end in runs for cut in range(start + _LONGEST_RUN, end, _LONGEST_RUN)]
-        return sum(len(encode(text[start:end])) for start, end in pairwise([0, *cuts, len(text)]))
+        return len(self.encoding().encode_ordinary(text))
 
 
 def _file_counter(name: str, path: Path) -> Counter:

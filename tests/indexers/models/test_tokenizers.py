@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.models import downloads
 from ctxkit_indexers.models import tokenizers as loading
-from ctxkit_indexers.models.o200k import PieceCounts
+from ctxkit_indexers.models.o200k import PieceCounts, separable_parts
 from ctxkit_indexers.models.tokenizers import load_tokenizer
 from loopback import serve
 from vocabulary import FILE_NAME
@@ -79,6 +79,12 @@ FRAGMENTS = [
 @given(st.lists(st.text(st.characters(max_codepoint=127)) | st.sampled_from(FRAGMENTS), max_size=30).map("".join))
 def test_counts_without_the_encoder_are_tiktokens(o200k, pieces, text):
     assert pieces.count(text) == len(o200k.encode_ordinary(text))
+
+
+@given(st.lists(st.sampled_from([*"\n\n\n\r \t/;a1'\f\x1c\x85\xa0\u0301\u2028東", "'s"]), max_size=12).map("".join))
+def test_the_tokens_of_separable_parts_are_those_of_the_whole(o200k, text):
+    tokens = [token for part in separable_parts(text) for token in o200k.encode_ordinary(part)]
+    assert tokens == o200k.encode_ordinary(text)
 
 
 def test_every_character_is_counted_as_tiktoken_counts_it_or_is_left_to_it(o200k, pieces):
