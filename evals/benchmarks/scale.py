@@ -7,24 +7,22 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from measuring import median_cost, report
+from measuring import cost_of, median_cost, report
 from sampling import sample_of
-from speed import COMMAND, RUNS, time_build, time_serving, use_cache, warm_up
+from speed import COMMAND, RUNS, report_status, time_serving, use_cache, warm_up
 
 
 def time_tree(root: Path, cache: Path, queries: int) -> None:
     print(root.name)
     use_cache(cache)
     pack = [*COMMAND, "pack", "How is memory freed after an error?", "--repo", str(root)]
-    vectors, status = time_build(root, pack)
-    report("then to all vectors", f"{vectors}; {status['views']['embeddings']}")
+    report("new repository to a pack with all four views", cost_of(pack))
+    report_status(cost_of([*COMMAND, "status", str(root), "--json"]).output)
     for part in sorted(cache.iterdir()):
         size = sum(file.stat().st_size for file in [part, *part.rglob("*")] if file.is_file())
         report(f"on disk, {part.name}", f"{size / 1e6:,.0f} MB")
     report(f"pack as a new process, median of {RUNS}", median_cost(pack, RUNS))
     time_serving(root, sample_of(root, queries))
-    for warning in status["warnings"]:
-        print(f"  warning: {warning}")
 
 
 def main() -> None:
