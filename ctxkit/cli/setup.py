@@ -9,6 +9,7 @@ import click
 from ctxkit.cli.terminal import print_result, print_warnings
 from ctxkit.mcp.agents import AGENTS, PARTS
 from ctxkit_indexers.errors import CtxkitError
+from ctxkit_indexers.notices import gather, messages
 from ctxkit_indexers.phrases import printable
 
 if TYPE_CHECKING:
@@ -22,15 +23,17 @@ _PART = click.Choice(list(dict.fromkeys(PARTS.values())))
 @click.argument("agent", metavar="[AGENT]", type=click.Choice(list(AGENTS)), required=False)
 @click.option("--hooks/--no-hooks", default=None, help="Also add context unasked, through the agent's hooks; or stop.")
 @click.option("--without", type=_PART, multiple=True, help="Leave one of the hooks out. Can be repeated.")
+@click.option("--skill/--no-skill", default=None, help="Also teach the agent to delegate with `ctxkit team`; or stop.")
 @click.option("--repo", metavar="DIR", help="Serve this repository and no other. [default: ., and its worktrees]")
 @click.option("--user", is_flag=True, help="For all your projects, not only this one.")
 @click.option("--shared", is_flag=True, help="For committing: no path of this machine, and ctxkit from the PATH.")
 @click.option("--dry-run", is_flag=True, help="Print the change as a diff, and write nothing.")
-@click.option("--undo", is_flag=True, help="Take ctxkit out again, with its hooks.")
+@click.option("--undo", is_flag=True, help="Take ctxkit out again, with its hooks and skill.")
 def setup(
     agent: str | None,
     hooks: bool | None,
     without: tuple[str, ...],
+    skill: bool | None,
     repo: str | None,
     user: bool,
     shared: bool,
@@ -42,7 +45,7 @@ def setup(
     AGENT is claude-code, codex, gemini-cli, opencode, cursor, vscode, copilot-cli, windsurf, zed or cline. Without it,
     all that are installed are set up. All else in their files stays as it is.
     """
-    from ctxkit.mcp.setup import installed_agents, plan_all, target_for
+    from ctxkit.mcp.setup import installed_agents, plan_all, plan_skill, target_for
 
     if user and shared:
         raise click.UsageError("Give --user or --shared, not both.")
@@ -55,11 +58,15 @@ def setup(
         print_result(f"Found {', '.join(AGENTS[name].title for name in names)}.\n")
     targets = [target_for(name, reach, repo, undo=undo) for name in names]
     # All is planned before anything is written, so a file that is refused leaves no agent half set up.
-    for target, changes in [(each, plan_all(each, undo=undo, hooks=hooks, without=without)) for each in targets]:
-        _carry_out(target, changes, hooks=bool(hooks), dry_run=dry_run, undo=undo)
+    plans = [plan_all(target, undo=undo, hooks=hooks, without=without) for target in targets]
+    with gather() as notices:
+        skills = [plan_skill(target, False if undo else skill) for target in targets]
+    for target, changes, of_skill in zip(targets, plans, skills, strict=True):
+        _carry_out(target, [*changes, *filter(None, [of_skill])], hooks=bool(hooks), dry_run=dry_run, undo=undo)
         if not undo:
-            print_warnings(_doubts(target, changes, bool(hooks)))
-    if shared and not undo and not shutil.which("ctxkit"):
+            print_warnings(_doubts(target, changes, bool(hooks), bool(skill)))
+    print_warnings(messages(notices))
+    if (shared or skill) and not undo and not shutil.which("ctxkit"):
         print_warnings(["ctxkit is not on the PATH, where the agent will look. Install it with uv tool or pipx."])
 
 
@@ -68,24 +75,31 @@ def _carry_out(target: "Target", changes: Sequence["SetupChange"], *, hooks: boo
         file = printable(str(changes[0].place.file))
         print_result(f"ctxkit is {'not' if undo else 'already'} in {file}. Nothing to do.\n")
     for change in needed:
-        if dry_run or (hooks and not undo and change is changes[-1]):  # A hook runs unasked, so it is always shown.
+        is_out, file = change.after == change.without_ctxkit, printable(str(change.place.file))
+        # Hooks and skills act unasked, so they are always shown. Some agents keep hooks in the server's file.
+        if dry_run or (not is_out and (change is not changes[0] or (hooks and _has_one_file(target)))):
             print_result(change.diff())
         if not dry_run:
             change.apply()
-            is_out, file = change.after == change.without_ctxkit, printable(str(change.place.file))
             print_result(f"Took ctxkit out of {file}.\n" if is_out else f"Put ctxkit in {file}.\n")
     if needed and not (dry_run or undo):
         agent = target.agent
         print_result(" ".join([agent.next_step, agent.hooks.next_step if hooks and agent.hooks else ""]).strip() + "\n")
 
 
-def _doubts(target: "Target", changes: Sequence["SetupChange"], hooks: bool) -> list[str]:
+def _has_one_file(target: "Target") -> bool:
+    return bool(target.hooks_place and target.hooks_place.file == target.server_place.file)
+
+
+def _doubts(target: "Target", changes: Sequence["SetupChange"], hooks: bool, skill: bool) -> list[str]:
     from ctxkit.mcp.config_edits import entry_in
-    from ctxkit.mcp.setup import differences, would_be_committed
+    from ctxkit.mcp.setup import SKILL, differences, would_be_committed
 
     title, place, doubts = target.agent.title, changes[0].place, []
     if hooks and not target.agent.hooks:
-        doubts.append(f"ctxkit has no hooks for {title}, so only the server is set up.")
+        doubts.append(f"ctxkit has no hooks for {title}, so none were installed.")
+    if skill and not target.agent.skills:
+        doubts.append(f"ctxkit does not know where {title} keeps its skills. Copy {SKILL} there yourself.")
     if not target.agent.project_file and target.served:
         doubts.append(
             f"{title} has one config for all projects, and it names {target.root}. Run this again in another."

@@ -68,11 +68,13 @@ class Agent(NamedTuple):
     forwarding_key: str = ""
     """For an agent that hides the environment from a server, the list of the variables to let through."""
     client: str = ""
-    """How its name in the MCP handshake starts."""
+    """How its name in the MCP handshake starts. If that is not known, the entry gives the server `reply_bytes`."""
     reply_bytes: int | None = None
     """Past this it cuts a tool's reply, or puts it in a file. Where it counts characters, so many bytes are safe."""
     tool_meta: Mapping[str, Any] | None = None
     hooks: Hooks | None = None
+    skills: tuple[str, str] | None = None
+    """The folders of a project's skills, and of the user's."""
 
 
 def _claude_events(edit_tools: str) -> dict[str, Event]:
@@ -105,6 +107,7 @@ AGENTS: Mapping[str, Agent] = {
             _claude_events("Edit|Write|MultiEdit"),
             private_file=".claude/settings.local.json",
         ),
+        skills=(".claude/skills", "{CLAUDE_SETTINGS}/skills"),
     ),
     "codex": Agent(
         "Codex",
@@ -114,6 +117,7 @@ AGENTS: Mapping[str, Agent] = {
         "{CODEX_HOME}/config.toml",
         "Start Codex again; /mcp lists ctxkit. Codex reads a project's config only once the project is trusted.",
         table="mcp_servers",
+        # Not `required`, which has Codex wait for the server, but also refuse to start if ctxkit has been moved.
         entry={"omit_tools_from": ["deferred", "code_mode"]},  # Or the model must search for the tools.
         forwarding_key="env_vars",
         client="codex-mcp-client",
@@ -124,6 +128,7 @@ AGENTS: Mapping[str, Agent] = {
             _claude_events("apply_patch"),
             next_step="Codex runs new hooks only once you have approved them, under /hooks.",
         ),
+        skills=(".agents/skills", "~/.agents/skills"),
     ),
     "gemini-cli": Agent(
         "Gemini CLI",
@@ -147,6 +152,7 @@ AGENTS: Mapping[str, Agent] = {
             timeout=(HOOK_SECONDS + 5) * 1000,
             escapes_angles=True,
         ),
+        skills=(".gemini/skills", "{GEMINI_CLI_HOME}/.gemini/skills"),
     ),
     "opencode": Agent(
         "OpenCode",
@@ -167,6 +173,7 @@ AGENTS: Mapping[str, Agent] = {
             _claude_events("") | {"PostCompact": Event(("compact",), takes_text=False)},
             style="plugin",
         ),
+        skills=(".opencode/skills", "{XDG_CONFIG_HOME}/opencode/skills"),
     ),
     "cursor": Agent(
         "Cursor",
@@ -183,12 +190,13 @@ AGENTS: Mapping[str, Agent] = {
             {
                 "sessionStart": Event(("start",)),
                 "preCompact": Event(("compact",), takes_text=False),
-                "subagentStart": Event(("subagent",), takes_text=False),
+                # Not subagentStart, whose hooks are asked for a permission that is not ctxkit's to give.
                 "subagentStop": Event(("forget",), takes_text=False),
                 "postToolUse": Event(("edit",), "Write"),
             },
             style="cursor",
         ),
+        skills=(".cursor/skills", "~/.cursor/skills"),
     ),
     "vscode": Agent(
         "VS Code",
@@ -211,6 +219,7 @@ AGENTS: Mapping[str, Agent] = {
         "{COPILOT_HOME}/mcp-config.json",
         "Start Copilot CLI again; /mcp lists ctxkit.",
         entry={"type": "local", "tools": ["*"]},
+        reply_bytes=20_000,
     ),
     "windsurf": Agent(
         "Windsurf",

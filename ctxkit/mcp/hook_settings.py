@@ -71,6 +71,7 @@ def _ours(data: bytes) -> Iterator[tuple[str, tuple[Any, ...], str]]:
     for name, items in (entry_in(data, JSON, (_TABLE,)) or {}).items():
         for at, item in enumerate(items if isinstance(items, list) else ()):
             inner = item.get("hooks") if isinstance(item, dict) else None
+            grouped: list[tuple[tuple[str | int, ...], Any]]
             grouped = [((at, "hooks", n), each) for n, each in enumerate(inner)] if isinstance(inner, list) else []
             for path, handler in grouped or [((at,), item)]:
                 command = handler.get("command") if isinstance(handler, dict) else None

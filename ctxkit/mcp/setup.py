@@ -15,6 +15,7 @@ from ctxkit.mcp.config_edits import JSON, TOML, entry_in, with_entry, without_se
 from ctxkit.mcp.config_files import Place, SetupChange, find, read
 from ctxkit.mcp.hook_settings import commands_in, with_hooks, without_hooks
 from ctxkit_indexers.errors import CtxkitError, UsageError
+from ctxkit_indexers.notices import warn
 from ctxkit_indexers.source import GitFailure, checkout_around, real_folder
 from ctxkit_indexers.system import find_program
 
@@ -35,7 +36,10 @@ CARRIED = (
 )
 """Paths that an agent may not pass on from the shell. Without them its server would use other memories and caches."""
 
+SKILL = Path(__file__).parent.parent / "agent" / "team" / "SKILL.md"
+
 _NAME = "ctxkit"
+_SKILL_FILE = "ctxkit-team/SKILL.md"
 _HOMES = {
     "CLAUDE_CONFIG_DIR": "~",
     "CLINE_DIR": "~/.cline",
@@ -82,6 +86,14 @@ class Target:
         return Place(self.root / hooks.project_file, ("hooks",), JSON, self.root)
 
     @property
+    def skill_place(self) -> Place | None:
+        if not (folders := self.agent.skills):
+            return None
+        if self.reach == "user":
+            return Place(_expanded(folders[1]) / _SKILL_FILE, (), JSON)
+        return Place(self.root / folders[0] / _SKILL_FILE, (), JSON, self.root)
+
+    @property
     def served(self) -> Path | None:
         """An entry outside the repository also serves other projects, so it names a folder only if it has to."""
         if self.reach == "shared":
@@ -94,8 +106,10 @@ class Target:
         if "url" in found:
             raise ValueError(f'its "{_NAME}" is already a server at a URL')
         agent, served = self.agent, self.served
-        serve = ["serve", *["--follow"] * bool(served and not self.is_named)]
+        serve: list[object] = ["serve", *["--follow"] * bool(served and not self.is_named)]
         serve += ["--repo", str(served or agent.open_folder or "."), *self._added_flags(found)]
+        if agent.reply_bytes and not agent.client and not any(str(word).startswith("--max-bytes") for word in serve):
+            serve.append(f"--max-bytes={agent.reply_bytes}")
         program, *arguments = command = [*self._program(), *serve]
         entry = {key: value for key, value in agent.entry.items() if key == "type" or key not in found}
         entry |= {"command": program, agent.arguments_key: arguments} if agent.arguments_key else {"command": command}
@@ -193,6 +207,24 @@ def plan_all(
     if is_one_file:
         return [replace(change, after=after, without_ctxkit=original)]
     return [change, SetupChange(place, before, after, original)]
+
+
+def plan_skill(target: Target, wanted: bool | None) -> SetupChange | None:
+    """With `wanted` None, a skill that is installed is kept current. One that the user has edited is theirs."""
+    if not (place := target.skill_place):
+        return None
+    before, text = read(place.file), SKILL.read_bytes()
+    if before is None:
+        return SetupChange(place, None, text, None) if wanted else None
+    if before.splitlines() == text.splitlines():  # git may have changed its line endings.
+        return SetupChange(place, before, None if wanted is False else before, None)
+    if find(place, before):
+        return SetupChange(place, before, None if wanted is False else text, None)
+    if wanted:
+        raise CtxkitError(f"{place.file} was left alone: it has changes of your own. Move it away, and run this again.")
+    if wanted is False:
+        warn("config", f"{place.file} stays, since it has changes of your own.")
+    return None
 
 
 def _server_change(target: Target, undo: bool) -> SetupChange:

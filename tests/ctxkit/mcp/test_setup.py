@@ -346,3 +346,27 @@ def test_doctor_notices_a_server_that_would_use_other_memories_or_cannot_start(r
     config("cursor", json.dumps({"mcpServers": {"ctxkit": entry("cursor") | {"command": "/moved/python"}}}))
     main(["doctor"])
     assert "warning  agent      Cursor cannot start /moved/python" in capsys.readouterr().out
+
+
+def test_the_skill_is_shown_kept_current_and_taken_out(repo, capsys, monkeypatch):
+    file = repo / ".claude" / "skills" / "ctxkit-team" / "SKILL.md"
+    assert setup("claude-code --skill") == 0
+    assert "+name: ctxkit-team" in capsys.readouterr().out and "ctxkit team gate" in file.read_text()
+    monkeypatch.setattr("ctxkit.mcp.setup.SKILL", write_files(repo.parent, {"new.md": "Newer.\n"}) / "new.md")
+    assert setup("claude-code") == 0 and file.read_text() == "Newer.\n"
+    assert setup("claude-code --no-skill") == 0 and entry("claude-code") and not list(repo.iterdir())
+    assert setup("claude-code --skill") == setup("claude-code --undo") == 0 and not list(repo.iterdir())
+
+
+def test_a_skill_that_the_user_has_edited_is_neither_replaced_nor_removed(repo, capsys):
+    file = repo / ".agents" / "skills" / "ctxkit-team" / "SKILL.md"
+    setup("codex --skill")
+    file.write_text(edited := file.read_text() + "Mine.\n")
+    assert [setup("codex"), setup("codex --skill"), setup("codex --undo")] == [0, 1, 0]
+    assert capsys.readouterr().err.count("changes of your own") == 2 and file.read_text() == edited
+
+
+def test_an_agent_that_the_handshake_does_not_tell_is_given_its_limit_unless_the_user_has_set_one():
+    assert setup("copilot-cli") == 0 and entry("copilot-cli")["args"][-1] == "--max-bytes=20000"
+    config("copilot-cli", config("copilot-cli").read_text().replace("=20000", "=8192"))
+    assert setup("copilot-cli") == 0 and entry("copilot-cli")["args"][-2:] == [".", "--max-bytes=8192"]
