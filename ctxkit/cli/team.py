@@ -65,7 +65,8 @@ def hand_out(run: "Run", due: Sequence["Assignment"]) -> tuple[dict[str, Any], s
             continue
         if isinstance(found, Job):
             given["jobs"].append(job := _job_json(found))
-            who = ", ".join(filter(None, [found.role, found.model, found.attempt > 1 and f"attempt {found.attempt}"]))
+            retry = f"attempt {found.attempt}" if found.attempt > 1 else ""
+            who = ", ".join(filter(None, [found.role, found.model, retry]))
             lines.append(f"{id} ({who}): have a worker read and follow {job['handoff']}")
             warnings += found.handoff.warnings
         elif found:

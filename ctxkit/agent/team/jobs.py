@@ -1,7 +1,6 @@
-"""Open a job with its hand-off, and gate its result. Every kind of worker passes through here."""
+"""Open a job with its hand-off, and record how its result fared at the gate, for every kind of worker."""
 
 import contextlib
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,27 +14,22 @@ from ctxkit.agent.budget import Budget
 from ctxkit.agent.calls import in_words
 from ctxkit.agent.checkpoint import repository_digest
 from ctxkit.agent.limits import Ceilings, Spent
-from ctxkit.agent.team.baselines import Baseline, changed_since, diff_since, take_baseline
-from ctxkit.agent.team.graph import artifact_name
+from ctxkit.agent.team.baselines import take_baseline
+from ctxkit.agent.team.gate import BASELINE, MOST_NAMED, Inspection, inspect_reply
 from ctxkit.agent.team.handoffs import Brief, Handoff, compose, counter, single_engine
-from ctxkit.agent.team.ledger import locate
-from ctxkit.agent.team.results import BadResult, Result, judge_form, read_result, reply_form, reply_from
-from ctxkit.agent.team.store import Activity, JobRecord, Location, RunFolder, Spending, State, Terms
+from ctxkit.agent.team.results import Result, judge_form, reply_form, reply_from
+from ctxkit.agent.team.store import Activity, JobRecord, RunFolder, Spending, Terms
 from ctxkit.agent.team.writer_lock import WriterLock
-from ctxkit.config.load import is_inside
 from ctxkit.config.settings import TeamSettings
-from ctxkit.retrieve.scope import relative_path
 from ctxkit.window.prompt import in_data_frame
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.phrases import printable, show, some_of, suggest
-from ctxkit_indexers.source import path_filter
 from ctxkit_indexers.system import remove_tree, write_whole
 
 if TYPE_CHECKING:
     from ctxkit.api.repository import Repository
 
 FIX_DIFF, HANDOFF, REPLY = "fix.diff", "handoff.txt", "reply.json"
-_MOST_NAMED = 8
 _LONGEST_FAULT = 600
 _LOCK_SECONDS = 1
 """Another process may hold the writer lock for a moment, only to look for a claim."""
@@ -92,15 +86,6 @@ Check = Callable[[Outcome], str | None]
 """The user's own check of a result that passed the others. It returns what is wrong, or None."""
 
 
-@dataclass(slots=True)
-class _Inspection:
-    result: Result | None = None
-    faults: list[str] = field(default_factory=list)
-    texts: dict[str, str] = field(default_factory=dict)
-    locations: list[Location] = field(default_factory=list)
-    diff: str = ""
-
-
 class Run:
     """One run's jobs. Threads and processes may share it."""
 
@@ -141,7 +126,7 @@ class Run:
         if by_file:
             write_whole(draft / HANDOFF, handoff.text.encode())
         # A writer that failed or was killed may have done some of the work, so its baseline serves the next one too.
-        baseline = self.folder.file(f"{id}/baseline.json")
+        baseline = self.folder.file(f"{id}/{BASELINE}")
         is_anew = record.state == "passed" or (terms.kind == "task" and record.state == "failed" and not is_retry)
         if terms.writes and (is_anew or not record.launches or not baseline.exists()):
             write_whole(baseline, msgspec.json.encode(take_baseline(self.engine, terms.kind == "fix")))
@@ -213,9 +198,9 @@ class Run:
 
     def gate(self, id: str, reply: object, check: Check | None = None, failure: str = "") -> Outcome:
         """Check a running job's reply, or record the `failure` of a worker that gave none. The caller has its locks."""
-        state = self.folder.read()
-        record, draft = state.jobs[id], f"{id}/draft-{state.jobs[id].launches}"
-        found = _Inspection(faults=[failure]) if failure else self._inspect(id, draft, state, reply)
+        record = self.record(id)
+        draft = f"{id}/draft-{record.launches}"
+        found = Inspection(faults=[failure]) if failure else inspect_reply(self.engine, self.folder, id, draft, reply)
         if check and not found.faults:
             if_passed = structs.replace(record, state="passed", faults=(), result=found.result)
             found.faults += _own_faults(check, self.outcome(id, if_passed, draft))
@@ -224,7 +209,7 @@ class Run:
         with self.folder.editing() as state:
             record = state.jobs[id]
             record.inputs, record.result, record.locations = inputs, found.result, tuple(found.locations)
-            record.faults = tuple(printable(fault[:_LONGEST_FAULT]) for fault in found.faults[:_MOST_NAMED])
+            record.faults = tuple(printable(fault[:_LONGEST_FAULT]) for fault in found.faults[:MOST_NAMED])
             if found.faults:
                 is_blocked = found.result and found.result.status == "blocked"
                 record.state, record.failures = "failed", self.settings.attempts if is_blocked else record.failures + 1
@@ -243,14 +228,15 @@ class Run:
         changed = result.changed if passed else ()
         lists = {"Faults": record.faults, "Artifacts": artifacts, "Changed": changed, "Risks": result.risks}
         summary = result.summary if result.status == "done" else ""  # Otherwise it is in the fault.
-        lines = [summary, *(f"{name}: {some_of(items, _MOST_NAMED)}" for name, items in lists.items() if items)]
+        lines = [summary, *(f"{name}: {some_of(items, MOST_NAMED)}" for name, items in lists.items() if items)]
         words = "\n".join(filter(None, [*lines, result.next and f"Next: {result.next}"]))
         text = f"{id} {'passed' if passed else 'failed'} its gate.\n{in_data_frame(f'result of {id}', words)}\n"
         said = result.status, result.summary, artifacts, changed, result.risks, result.next
         return Outcome(id, passed, record.faults, *said, text)
 
     def is_exhausted(self, record: JobRecord | None, inputs: str) -> bool:
-        return bool(record and record.inputs == inputs and record.failures >= self.settings.attempts)
+        has_failed = record and (record.state, record.inputs) == ("failed", inputs)
+        return bool(record and has_failed and record.failures >= self.settings.attempts)
 
     def _brief(self, assignment: Assignment, launch: int, last: JobRecord | None, by_file: bool) -> Brief:
         """`last` is the attempt that this one follows, which failed or was cut off."""
@@ -272,69 +258,7 @@ class Run:
         earlier = "\n".join([*notes, brief.earlier]).strip()
         return replace(brief, form=form, earlier=earlier, artifacts=[*brief.artifacts, *drafted])
 
-    def _inspect(self, id: str, draft: str, state: State, reply: object) -> _Inspection:
-        terms = state.jobs[id].terms
-        try:
-            result = read_result(reply, self.settings.summary_budget, counter(self.engine))
-        except BadResult as error:
-            return _Inspection(faults=[str(error)])
-        if result.status != "done":
-            return _Inspection(result, [f"the worker's status is {result.status}: {result.summary}"])
-        found = _Inspection()
-        if terms.kind == "phase" and result.next and result.next not in state.phases:
-            found.faults.append(f"next is {show(result.next)}, which is no phase. {suggest(result.next, state.phases)}")
-        for given in dict.fromkeys([*terms.artifacts, *result.artifacts]):
-            try:
-                name = artifact_name(relative_path(self.repo.root, given).removeprefix(f"{self.folder.path}/{draft}/"))
-                found.texts[name] = self.folder.text(f"{draft}/{name}")
-            except CtxkitError as error:
-                found.faults.append(str(error))
-        result = structs.replace(result, artifacts=tuple(found.texts))
-        if terms.kind == "judge":
-            self._inspect_findings(terms, result, found)
-        if terms.writes:
-            result = self._inspect_changes(id, terms, result, found)
-        elif result.changed:
-            found.faults.append("the result lists changed files, but this job may only read. Change none.")
-        found.result, found.faults = result, list(dict.fromkeys(found.faults))
-        return found
-
-    def _inspect_findings(self, terms: Terms, result: Result, found: _Inspection) -> None:
-        if result.findings is None:
-            found.faults.append("the result has no findings. Give [] if there are none.")
-        if result.fixed.keys() != set(terms.rechecked):
-            found.faults.append(f"fixed must have a verdict for just these: {', '.join(terms.rechecked) or 'none'}.")
-        for claim in result.findings or ():
-            try:
-                found.locations.append(locate(self.engine, claim))
-            except UsageError as error:
-                found.faults.append(str(error))
-
-    def _inspect_changes(self, id: str, terms: Terms, result: Result, found: _Inspection) -> Result:
-        """Returns the result with the files that really changed, and a risk for any that it did not own up to."""
-        root, file = self.repo.root, self.folder.file(f"{id}/baseline.json")
-        claimed = list(dict.fromkeys(relative_path(root, path) for path in result.changed))
-        outside = [path for path in claimed if "\0" in path or not is_inside(root / path, root)]
-        inside = [path for path in claimed if path not in outside and not path.startswith((".ctxkit/", ".git/"))]
-        baseline = msgspec.json.decode(file.read_bytes(), type=Baseline)
-        changed = changed_since(self.engine, baseline, os.stat(file).st_mtime_ns, inside)
-        found.faults += [f"{show(path)} is outside the repository. List only its own files." for path in outside]
-        found.faults += [
-            f"{show(path)} is listed as changed, but it did not change." for path in inside if path not in changed
-        ]
-        if terms.kind == "fix":
-            found.diff = diff_since(self.engine, baseline, changed)
-            found.faults += [] if found.diff else ["no code changed, so nothing was fixed."]
-        in_scope = path_filter(terms.scope, ())
-        surprises = {
-            "These changed too, and it did not say so": changed - set(claimed),
-            "These changed, and are outside its scope": {path for path in changed if not in_scope(path)},
-        }
-        risks = [f"{what}: {some_of(sorted(paths), _MOST_NAMED)}" for what, paths in surprises.items() if paths]
-        risks += [] if changed else ["It changed no file."]
-        return structs.replace(result, changed=tuple(sorted(changed)), risks=(*result.risks, *map(printable, risks)))
-
-    def _publish(self, id: str, record: JobRecord, found: _Inspection) -> None:
+    def _publish(self, id: str, record: JobRecord, found: Inspection) -> None:
         """Before the state is saved, so that a passed job always has its files."""
         self.folder.note_edits(id, record)  # What a person wrote is never overwritten without being kept.
         for name, text in found.texts.items():

@@ -53,7 +53,7 @@ def survey(run: Run) -> tuple[dict[str, PhaseStatus], list[Assignment]]:
                 now = "out of date" if has_passed else "pending"
             elif record and has_passed and is_whole and record.inputs == inputs:
                 now = "passed"
-            elif run.is_exhausted(record, inputs) and not has_passed:
+            elif run.is_exhausted(record, inputs):
                 now = "failed"
             elif phase.approval and state.approvals.get(name) != inputs:
                 now = "needs approval"
