@@ -3,13 +3,14 @@
 import contextlib
 import re
 import threading
+import time
 import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ctxkit.api.tools import MAX_BUDGET
-from ctxkit.mcp.agents import HOOK_BYTES
+from ctxkit.mcp.agents import HOOK_BYTES, Moment
 from ctxkit.mcp.hook import HookEvent
 from ctxkit.mcp.workspace import Caller, Workspace
 from ctxkit.records import Pack
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _BRIEF_TOKENS, _MAP_TOKENS, _PACK_TOKENS = 700, 800, 2000
 _MOST_CONVERSATIONS = 32
+_OPENS_A_WINDOW = ("start", "compact", "subagent")
 _BYTES_FOR_HEADINGS = 700
 _LEAST_CONFIDENCE = 0.4
 _LEAST_TOPIC_WORDS, _LEAST_TOPIC_WORDS_OF_A_QUESTION = 4, 2
@@ -81,7 +83,7 @@ class Conversations:
                 self._caller.subagents.discard(event.subagent)
             found = self._known.pop(key, None)
             if not found or event.moment not in ("prompt", "edit"):
-                found = _Conversation(event.moment == "compact" or bool(found and found.is_owed_brief))
+                found = _Conversation(event.moment, found)
             self._known[key] = found
             if len(self._known) > _MOST_CONVERSATIONS:
                 del self._known[next(iter(self._known))]
@@ -95,15 +97,15 @@ def answer_alone(event: HookEvent, config: str | None) -> str:
     checkout = None if event.is_pinned else checkout_around(event.folder)
     workspace = Workspace([checkout.top if checkout else event.folder], config, MAX_BUDGET, watches=False)
     with contextlib.closing(workspace):
-        return _Conversation().context(workspace.repository(), event)
+        return _Conversation(event.moment).context(workspace.repository(), event)
 
 
 class _Conversation:
     """What the hooks have told one window. The tools keep their own account, since a hook's text may be dropped."""
 
-    def __init__(self, is_owed_brief: bool = False) -> None:
-        self.is_owed_brief = is_owed_brief
-        """Some agents take no text at a compaction, so the brief goes with their next event."""
+    def __init__(self, moment: Moment, earlier: "_Conversation | None" = None) -> None:
+        self._unanswered: Moment | None = moment if moment in _OPENS_A_WINDOW else earlier and earlier._unanswered
+        """The event that is owed the brief. If it takes no text, or its hook gives up, the next event gets that."""
         self._repository: Repository | None = None
         self._lock = threading.Lock()
 
@@ -116,7 +118,10 @@ class _Conversation:
                 self._repository, self._edits = repository, EditWatch(repository)
                 self._session = FittedSession(repository, HOOK_BYTES - _BYTES_FOR_HEADINGS, is_worth_adding)
             text = _within_limit(self._pieces(repository, event))
-            self.is_owed_brief = False
+            if time.time() > event.deadline:
+                self._repository = None  # The hook has given up, so nothing of this counts as told.
+            elif _OPENING in text:
+                self._unanswered = None
             return text
 
     def _pieces(self, repository: "Repository", event: HookEvent) -> Iterator[str]:
@@ -130,12 +135,13 @@ class _Conversation:
                 yield _BEFORE_PACK + pack.text
         if event.moment == "edit":
             yield from self._edits.news(event)
-        if self.is_owed_brief or event.moment in ("start", "compact", "subagent"):
-            yield _OPENING
+        if self._unanswered:
+            opening = [_OPENING]
             with contextlib.suppress(UsageError):  # Several repositories have no memories.
-                yield Project.of(repository).memory().brief(budget=_BRIEF_TOKENS)
-        if event.moment == "start":
-            yield repository.map(budget=_MAP_TOKENS).text
+                opening.append(Project.of(repository).memory().brief(budget=_BRIEF_TOKENS))
+            if self._unanswered == "start":
+                opening.append(repository.map(budget=_MAP_TOKENS).text)
+            yield "\n".join(filter(None, opening))
 
 
 def is_about_code(prompt: str) -> bool:

@@ -4,6 +4,7 @@ The agent waits for this process, so nothing heavy is imported unless there is n
 """
 
 import json
+import math
 import os
 import re
 import sys
@@ -42,10 +43,13 @@ class HookEvent(NamedTuple):
     """None if `replaced` is the whole file as it was."""
     moves_server: bool = False
     """The agent has one server, so that is the one whose tools should follow it to `folder`."""
+    deadline: float = math.inf
+    """By `time.time()`. An answer that is ready later reaches nobody."""
 
 
 def run_hook(agent: str, without: Collection[str], repo: str | None, config: str | None, env: Sequence[str]) -> None:
     printed: list[str] = []
+    deadline = time.time() + HOOK_SECONDS
 
     def work() -> None:
         try:
@@ -53,7 +57,8 @@ def run_hook(agent: str, without: Collection[str], repo: str | None, config: str
             assert hooks
             given = json.loads(sys.stdin.buffer.read(_MOST_BYTES))
             if (event := read_event(hooks, given, repo)) and PARTS[event.moment] not in without:
-                printed.append(reply_for(hooks, given["hook_event_name"], _context_for(event, config, env)))
+                text = _context_for(event._replace(deadline=deadline), config, env)
+                printed.append(reply_for(hooks, given["hook_event_name"], text))
         except Exception as error:  # Whatever went wrong, the agent must go on.
             print(f"warning: the hook adds nothing: {error!r:.500}", file=sys.stderr)
 

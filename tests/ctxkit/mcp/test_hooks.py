@@ -198,6 +198,18 @@ def test_a_hook_gives_up_on_a_server_that_does_not_answer(run, client, monkeypat
     assert not printed and "no answer" in warned
 
 
+def test_what_was_ready_too_late_for_its_hook_is_added_at_the_next_event(root):
+    assert main(["memory", "remember", NOTE]) == 0
+    with contextlib.closing(Workspace([str(root)], None, 18000)) as workspace:
+        answer = Conversations(workspace, Caller(workspace)).answer
+        prompt = {"moment": "prompt", "folder": str(root), "prompt": QUESTION}
+        answer({"moment": "start", "folder": str(root), "deadline": 0})
+        answer(prompt | {"deadline": 0})
+        text = answer(prompt) + answer(prompt | {"prompt": "Go on."})
+        assert [text.count(each) for each in (TAX, NOTE, "Map of")] == [1, 1, 1]
+        assert not answer(prompt | {"prompt": "Go on."})
+
+
 def test_a_hook_reaches_only_its_own_agents_server_and_imports_little(root):
     command = [sys.executable, "-X", "importtime", "-m", "ctxkit", "hook", "claude-code"]
     other_agent = [sys.executable, "-c", f"import subprocess; subprocess.run({command!r})"]
