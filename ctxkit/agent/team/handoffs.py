@@ -1,8 +1,9 @@
 """One worker's whole starting context, within a budget."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -23,7 +24,7 @@ from ctxkit.window.guidance import Guidance, skill_paths
 from ctxkit.window.prompt import in_data_frame, opening
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.models import load_tokenizer
-from ctxkit_indexers.phrases import printable
+from ctxkit_indexers.phrases import printable, show
 
 if TYPE_CHECKING:
     from ctxkit.api.repository import Repository
@@ -82,8 +83,12 @@ def handoff(
     `scope` is globs, written as in a .gitignore: the worker is told to keep to them, and gets only their code.
     `artifacts` are the paths of earlier work, which are named and not copied.
     """
-    named = [printable(path) for path in texts_of(artifacts, "artifacts")]
-    return compose(repo, Brief(task, texts_of(scope, "scope"), artifacts=named, memories=memories), budget)
+    paths = texts_of(artifacts, "artifacts")
+    named = [printable(path) for path in paths]
+    made = compose(repo, Brief(task, texts_of(scope, "scope"), artifacts=named, memories=memories), budget)
+    missing = [show(path) for path in paths if not os.path.exists(repo.root / path)]
+    warnings = [f"the artifact {path} does not exist. Give its path from the repository's root." for path in missing]
+    return replace(made, warnings=(*warnings, *made.warnings))
 
 
 def compose(repo: "Repository", brief: Brief, budget: int | None = None) -> Handoff:
@@ -105,7 +110,7 @@ def compose(repo: "Repository", brief: Brief, budget: int | None = None) -> Hand
         code = cache(partial(_code, engine, brief))
         paths = list(dict.fromkeys(span.path for span in code(draft.room(), ()).spans))
         paths += [re.sub(r"\\(.)|^/|/\*\*$", r"\1", glob) for glob in brief.scope if not glob.startswith("!")]
-        shown_as_rules = _add_guidance(draft, engine, task, paths)
+        shown_as_rules = _add_guidance(draft, engine, [brief.query, task], paths)
         if brief.memories:
             memory = brief.memories if isinstance(brief.memories, Memory) else Project.of(repo).memory()
             room = min(draft.room(), int(_MEMORIES_SHARE * draft.budget))
@@ -215,7 +220,7 @@ def _earlier_section(text: str) -> str:
     return f"# Earlier results\n{caution}\n{in_data_frame('earlier results', text)}"
 
 
-def _add_guidance(draft: _Draft, engine: Engine, task: str, paths: Sequence[str]) -> tuple[str, ...]:
+def _add_guidance(draft: _Draft, engine: Engine, topics: Sequence[str], paths: Sequence[str]) -> tuple[str, ...]:
     """A rule goes in whole, or else by its path. Returns globs for the files that went in whole."""
     if engine not in _guidance:
         settings = {"embeddings": msgspec.to_builtins(engine.config.embeddings)}
@@ -237,7 +242,9 @@ def _add_guidance(draft: _Draft, engine: Engine, task: str, paths: Sequence[str]
             draft.warnings.append(f"the rules in {source} did not fit, so at most their path is given.")
     if rules:
         draft.add("rules", section(whole))
-    skills = [quoted(path) for path in skill_paths(guidance, task, paths)[:_MOST_SKILLS]]
+    # Each topic is matched alone, since a phase's own instructions would drown the run's task.
+    matching = dict.fromkeys(path for topic in topics if topic for path in skill_paths(guidance, topic, paths))
+    skills = [quoted(path) for path in matching][:_MOST_SKILLS]
     draft.add_list("skills", "# Skills\nThese suit the task. Read them before you start.", skills)
     draft.warnings += guidance.warnings
     return tuple(map(glob_of, whole))

@@ -251,8 +251,10 @@ class Run:
             form += f"All paths start from {printable(str(self.repo.root))}."
         if not last:
             return replace(brief, form=form)
+        # The faults quote a worker, so they are data. What to do about them must stand outside that frame.
         notes = [f"The last attempt at this job was refused: {fault}" for fault in last.faults]
-        notes += ["The last attempt may have left edits in the code. List those too."] if terms.writes else []
+        form += "\nEarlier results says why the last attempt was refused. Avoid that." if notes else ""
+        form += "\nThe last attempt may have left edits in the code. List those too." if terms.writes else ""
         drafts = sorted(self.folder.file(f"{assignment.id}/draft-{last.launches}").glob("*.md"))
         drafted = [printable(f"{file.relative_to(self.repo.root).as_posix()} (the last attempt's)") for file in drafts]
         earlier = "\n".join([*notes, brief.earlier]).strip()

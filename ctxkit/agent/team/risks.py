@@ -17,6 +17,8 @@ from ctxkit_indexers.views import parts_of, words_of
 
 _WORD = re.compile(r"(\w+)")
 _MOVED = "renamed from "
+_BINDING = r"\b(?:for|as|let|var|val|const) {0}\b|^[\w\s,<>$]*\b{0}\b[\w\s,]*(?::[^=]*)?=(?!=).*[^,]$"
+"""A line that binds a variable. One that ends in a comma is likelier to pass an argument by name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +114,7 @@ def _content(change: Change) -> tuple[str | None, ...]:
 
 
 def _renamed_names(code: Code, changes: Sequence[Change], moves: Sequence[tuple[str, str]]) -> dict[str, str] | None:
-    """The definitions' new names by their old ones, or None if the edits do more than follow renames and moves.
+    """The new names by their old ones, or None if the edits do more than follow renames and moves.
 
     `min` to `max` and `is_admin` to `is_user` are no renames: the old name must be gone, and the new one be new.
     """
@@ -134,10 +136,29 @@ def _renamed_names(code: Code, changes: Sequence[Change], moves: Sequence[tuple[
 
     def is_rename(old: str, new: str) -> bool:
         is_defined_here = any(code.snapshot.path_of(unit) in paths for unit in symbols.definitions(new))
-        return is_defined_here and new not in known and not len(symbols.definitions(old))
+        is_definition = is_defined_here and not len(symbols.definitions(old))
+        return new not in known and (is_definition or _is_variable_renamed(code, changes, old, new))
 
     is_one_to_one = all(count == 1 for count in Counter(itertools.chain(*names)).values())
     return dict(sorted(names)) if is_one_to_one and all(is_rename(*pair) for pair in names) else None
+
+
+def _is_variable_renamed(code: Code, changes: Sequence[Change], old: str, new: str) -> bool:
+    """The index has no local variables. Each unit that has the new name must bind it, use it, and lack the old one."""
+    snapshot, units = code.snapshot, list[Sequence[str]]()
+    for change in changes:
+        if (file := snapshot.files.ids.get(change.path)) is None:
+            return False
+        added = [line for edit in change.edits for line in edit.added if new in _WORD.findall(line.text or "")]
+        for unit in {unit for line in added for unit in snapshot.units_between(file, line.number, line.number)}:
+            units.append(code.lines(file)[snapshot.units.start[unit] - 1 : snapshot.units.end[unit]])
+
+    def is_renamed_in(lines: Sequence[str]) -> bool:
+        words = Counter(_WORD.findall("\n".join(lines)))
+        is_bound = any(re.search(_BINDING.format(new), line) for line in lines if new in line)
+        return is_bound and words[new] > 1 and not words[old]
+
+    return bool(units) and all(map(is_renamed_in, units))
 
 
 def _swapped_words(old: Line, new: Line) -> set[tuple[str, str]] | None:

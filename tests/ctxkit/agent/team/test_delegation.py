@@ -153,6 +153,7 @@ def test_the_users_check_refuses_and_the_next_attempt_is_told_why(repo):
     team = ctxkit.Team(repo, lambda job: texts.append(job.handoff.text) or done(), check=lambda _: faults.pop(0))
     assert team.delegate("Look").passed
     assert ["the tests fail" in text for text in texts] == [False, True]
+    assert "the last attempt was refused" in texts[1].partition("# Your reply")[2]
 
 
 def test_a_hanging_writer_fails_and_keeps_the_lock_until_it_has_stopped(root):

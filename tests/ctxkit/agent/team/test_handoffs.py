@@ -42,6 +42,12 @@ def test_a_handoff_has_all_that_a_worker_starts_from(guided):
     assert sorted(wanted, key=made.text.index) == wanted
     assert made.text.count("Never print") == 1 and "Use tabs" not in made.text and "Skill's body" not in made.text
     assert all(path.startswith("app/") for path in paths_of(made))
+    assert 'the artifact "plan.md" does not exist' in made.warnings[0]
+
+
+def test_skills_suit_what_the_code_is_sought_with_too(guided):
+    brief = Brief("Write the closing record.", query="Double price_2, with the pricing skill")
+    assert "- .claude/skills/pricing/SKILL.md" in compose(guided, brief, 2000).text
 
 
 @settings(max_examples=30)

@@ -79,6 +79,16 @@ def test_a_pure_rename_has_one_lens(tmp_path):
         assert lenses(repo) == ORDINARY
 
 
+def test_a_local_variable_is_renamed_only_if_all_its_uses_follow(tmp_path):
+    body = "(items):\n    total = min(items)\n    print(total)\n    return total\n"
+    committed(tmp_path, {"app.py": (text := f"def first{body}\n\ndef second{body}")})
+    cases = {("total", "least", 3): ("maintainability",), ("total", "least", 2): ORDINARY, ("min", "max", 2): ORDINARY}
+    with opened(tmp_path) as repo:
+        for edit, expected in cases.items():
+            write_files(tmp_path, {"app.py": text.replace(*edit)})
+            assert lenses(repo) == expected
+
+
 def test_a_repository_may_add_a_risk_and_not_ease_one(root, repo):
     own = '[review.risks.payments]\nwords = ["zebra"]\n[review.risks.tax]\nwords = ["VAT"]\nlenses = ["security"]\n'
     write_files(root, {"ctxkit.toml": own, "app/new.py": "vat = refund()\n"})
