@@ -165,6 +165,8 @@ def remove_json(text: str, keys: Sequence[str | int]) -> str:
         text = text[: end + following.end() - 1] + text[end + following.end() :]
     if re.match(r"[ \t]*\r?\n", text[end:]):
         start = len(re.sub(r"\r?\n\Z", "", text[:start].rstrip(" \t")))
+    elif not following:
+        start = len(text[:start].rstrip(" "))
     text = text[:start] + text[end:]
     return text[:previous] + text[previous + 1 :] if not following and code[previous] == "," else text
 

@@ -136,12 +136,12 @@ class _Conversation:
         if event.moment == "edit":
             yield from self._edits.news(event)
         if self._unanswered:
-            opening = [_OPENING]
+            brief = ""
             with contextlib.suppress(UsageError):  # Several repositories have no memories.
-                opening.append(Project.of(repository).memory().brief(budget=_BRIEF_TOKENS))
-            if self._unanswered == "start":
-                opening.append(repository.map(budget=_MAP_TOKENS).text)
-            yield "\n".join(filter(None, opening))
+                brief = Project.of(repository).memory().brief(budget=_BRIEF_TOKENS)
+            yield f"{_OPENING}\n{brief}" if brief else _OPENING
+        if self._unanswered == "start":
+            yield repository.map(budget=_MAP_TOKENS).text
 
 
 def is_about_code(prompt: str) -> bool:

@@ -60,7 +60,7 @@ def run_hook(agent: str, without: Collection[str], repo: str | None, config: str
                 text = _context_for(event._replace(deadline=deadline), config, env)
                 printed.append(reply_for(hooks, given["hook_event_name"], text))
         except Exception as error:  # Whatever went wrong, the agent must go on.
-            print(f"warning: the hook adds nothing: {error!r:.500}", file=sys.stderr)
+            print(f"warning: the hook adds nothing: {error!s:.500}", file=sys.stderr)
 
     worker = threading.Thread(target=work, daemon=True)
     worker.start()
@@ -70,8 +70,10 @@ def run_hook(agent: str, without: Collection[str], repo: str | None, config: str
     sys.stdout.write("".join(printed))
 
 
-def read_event(hooks: Hooks, given: Mapping[str, Any], repo: str | None = None) -> HookEvent | None:
-    if not (kind := hooks.events.get(given["hook_event_name"])):
+def read_event(hooks: Hooks, given: object, repo: str | None = None) -> HookEvent | None:
+    if not isinstance(given, dict) or not (name := _text(given, "hook_event_name")):
+        raise ValueError('its input is not a JSON object with a "hook_event_name".')
+    if not (kind := hooks.events.get(name)):
         return None
     is_compaction = given.get("source") == "compact" or given.get("trigger") == "manual"
     folder = _text(given, "cwd") or (given.get("workspace_roots") or [os.getcwd()])[0]

@@ -189,6 +189,10 @@ def test_a_failure_adds_nothing_and_lets_the_agent_go_on(run, data, arguments):
     assert run(data, *arguments.split()).out == ""
 
 
+def test_an_event_that_was_typed_wrong_is_told_what_it_lacks(run):
+    assert 'a JSON object with a "hook_event_name"' in run(b'{"prompt": "Go on."}', "codex").err
+
+
 def test_a_hook_gives_up_on_a_server_that_does_not_answer(run, client, monkeypatch):
     released = threading.Event()
     monkeypatch.setattr(conversations._Conversation, "context", lambda *_: str(released.wait(30)))

@@ -71,7 +71,7 @@ def test_one_prompt_puts_the_right_code_before_the_model(agent, project):
     listed = tools_in(model.requests[1 if agent == "codex" else 0])  # Codex waits only a second for a server.
     assert {"pack", "symbol", "remember"} <= {name.rpartition("_")[2] for name in listed}
     assert TAX in first and NOTE in first and "Map of" in first
-    assert "ctxkit-team" in first
+    assert ("- ctxkit-team: " if agent == "codex" else "Delegate to subagents with ctxkit") in first
 
     pack = next(text for text in texts_in(model.requests[2]) if "More: read(" in text)
     spans = re.findall(r"^@@ (\d+)-(\d+)$", pack.partition('<file path="ledger.py"')[2].partition("</file>")[0], re.M)

@@ -348,6 +348,14 @@ def test_doctor_notices_a_server_that_would_use_other_memories_or_cannot_start(r
     assert "warning  agent      Cursor cannot start /moved/python" in capsys.readouterr().out
 
 
+def test_hooks_that_are_taken_out_of_a_list_on_one_line_leave_no_space_behind(repo):
+    own = '{\n  "hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "echo mine"}]}]}\n}\n'
+    file = write_files(repo, {".codex/hooks.json": own}) / ".codex" / "hooks.json"
+    assert setup("codex --hooks") == 0
+    file.write_text("// Edited since.\n" + file.read_text())
+    assert setup("codex --undo") == 0 and file.read_text() == "// Edited since.\n" + own
+
+
 def test_the_skill_is_shown_kept_current_and_taken_out(repo, capsys, monkeypatch):
     file = repo / ".claude" / "skills" / "ctxkit-team" / "SKILL.md"
     assert setup("claude-code --skill") == 0
