@@ -16,7 +16,7 @@ import numpy as np
 
 from ctxkit.config.load import load_config
 from ctxkit.config.settings import Config
-from ctxkit.mcp.setup import Target, differences, entries_for
+from ctxkit.mcp.targets import Target, differences, entries_for
 from ctxkit.memory.database import Database
 from ctxkit.memory.store import damage_in
 from ctxkit.rank.weights import load_weights
@@ -185,7 +185,7 @@ def _git() -> Finding:
 
 def _agent(target: Target, entry: Mapping[str, Any]) -> Finding:
     title, file, program = target.agent.title, target.server_place.file, target.command_in(entry)[0]
-    again = f"run `ctxkit setup {target.name}{' --user' if target.reach == 'user' else ''}`"
+    again = f"run `ctxkit setup {target.name}{' --user' if target.scope == 'user' else ''}`"
     if not shutil.which(str(program)):
         return "warning", f"{title} cannot start {program}, which {file} names. Install it, or {again}."
     if names := differences(target, entry):

@@ -14,7 +14,7 @@ from ctxkit_indexers.phrases import printable
 
 if TYPE_CHECKING:
     from ctxkit.mcp.config_files import SetupChange
-    from ctxkit.mcp.setup import Reach, Target
+    from ctxkit.mcp.targets import Scope, Target
 
 _PART = click.Choice(list(dict.fromkeys(PARTS.values())))
 
@@ -45,26 +45,27 @@ def setup(
     AGENT is claude-code, codex, gemini-cli, opencode, cursor, vscode, copilot-cli, windsurf, zed or cline. Without it,
     all that are installed are set up. All else in their files stays as it is.
     """
-    from ctxkit.mcp.setup import installed_agents, plan_all, plan_skill, target_for
+    from ctxkit.mcp.setup import plan, plan_skill
+    from ctxkit.mcp.targets import installed_agents, target_for
 
     if user and shared:
         raise click.UsageError("Give --user or --shared, not both.")
     if without and not hooks:
         raise click.UsageError("--without goes with --hooks.")
-    reach: Reach = "user" if user else "shared" if shared else "project"
+    scope: Scope = "user" if user else "shared" if shared else "project"
     if not (names := [agent] if agent else [n for n in installed_agents() if AGENTS[n].project_file or not shared]):
         raise CtxkitError(f"no coding agent was found. Name one of {', '.join(AGENTS)}.")
     if not agent:
         print_result(f"Found {', '.join(AGENTS[name].title for name in names)}.\n")
-    targets = [target_for(name, reach, repo, undo=undo) for name in names]
+    targets = [target_for(name, scope, repo, undo=undo) for name in names]
     # All is planned before anything is written, so a file that is refused leaves no agent half set up.
-    plans = [plan_all(target, undo=undo, hooks=hooks, without=without) for target in targets]
+    plans = [plan(target, undo=undo, hooks=hooks, without=without) for target in targets]
     with gather() as notices:
         skills = [plan_skill(target, False if undo else skill) for target in targets]
     for target, changes, of_skill in zip(targets, plans, skills, strict=True):
         _carry_out(target, [*changes, *filter(None, [of_skill])], hooks=bool(hooks), dry_run=dry_run, undo=undo)
         if not undo:
-            print_warnings(_doubts(target, changes, bool(hooks), bool(skill)))
+            print_warnings(_warnings_for(target, changes, bool(hooks), bool(skill)))
     print_warnings(messages(notices))
     if (shared or skill) and not undo and not shutil.which("ctxkit"):
         print_warnings(["ctxkit is not on the PATH, where the agent will look. Install it with uv tool or pipx."])
@@ -91,27 +92,28 @@ def _has_one_file(target: "Target") -> bool:
     return bool(target.hooks_place and target.hooks_place.file == target.server_place.file)
 
 
-def _doubts(target: "Target", changes: Sequence["SetupChange"], hooks: bool, skill: bool) -> list[str]:
+def _warnings_for(target: "Target", changes: Sequence["SetupChange"], hooks: bool, skill: bool) -> list[str]:
     from ctxkit.mcp.config_edits import entry_in
-    from ctxkit.mcp.setup import SKILL, differences, would_be_committed
+    from ctxkit.mcp.setup import SKILL
+    from ctxkit.mcp.targets import differences, would_be_committed
 
-    title, place, doubts = target.agent.title, changes[0].place, []
+    title, place, warnings = target.agent.title, changes[0].place, []
     if hooks and not target.agent.hooks:
-        doubts.append(f"ctxkit has no hooks for {title}, so none were installed.")
+        warnings.append(f"ctxkit has no hooks for {title}, so none were installed.")
     if skill and not target.agent.skills:
-        doubts.append(f"ctxkit does not know where {title} keeps its skills. Copy {SKILL} there yourself.")
+        warnings.append(f"ctxkit does not know where {title} keeps its skills. Copy {SKILL} there yourself.")
     if not target.agent.project_file and target.served:
-        doubts.append(
+        warnings.append(
             f"{title} has one config for all projects, and it names {target.root}. Run this again in another."
         )
-    if target.reach == "shared":
-        return doubts
+    if target.scope == "shared":
+        return warnings
     if names := differences(target, entry_in(changes[0].after or b"", place.syntax, place.keys) or {}):
-        doubts.append(
+        warnings.append(
             f"the entry sets {', '.join(names)} and this shell does not, so the server and the command will use "
             f"different files. Set the same here, or take it out of {place.file}."
         )
-    return doubts + [
+    return warnings + [
         f"git does not ignore {change.place.file}, and it has this machine's paths. To commit it, use --shared."
         for change in changes
         if change.place.repository and change.after != change.without_ctxkit and would_be_committed(change.place.file)

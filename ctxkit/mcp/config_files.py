@@ -41,12 +41,12 @@ class SetupChange:
 
     def apply(self) -> None:
         file, repository = self.place.file, self.place.repository
-        replace(file, self.before, self.after, 0o666 if repository else 0o600)
+        _replace(file, self.before, self.after, 0o666 if repository else 0o600)
         with contextlib.suppress(OSError):  # With no receipt, an undo still removes the entry.
             if self.after is None or self.after == self.without_ctxkit:
-                drop(self.place)
+                _delete_receipt(self.place)
             else:
-                keep(self.place, self.without_ctxkit, self.after)
+                _save_receipt(self.place, self.without_ctxkit, self.after)
             if self.after is None and repository:
                 for folder in file.relative_to(repository).parents[:-1]:
                     (repository / folder).rmdir()  # Only if empty.
@@ -60,7 +60,7 @@ def read(file: Path) -> bytes | None:
     return file.read_bytes()
 
 
-def replace(file: Path, before: bytes | None, after: bytes | None, new_mode: int) -> None:
+def _replace(file: Path, before: bytes | None, after: bytes | None, new_mode: int) -> None:
     """In one step, through any link, and only if it still holds `before`. None stands for no file."""
     real = Path(os.path.realpath(file))
     old = real.stat() if real.exists() else None
@@ -107,7 +107,7 @@ class Receipt(msgspec.Struct, frozen=True):
         return data
 
 
-def find(place: Place, data: bytes) -> Receipt | None:
+def find_receipt(place: Place, data: bytes) -> Receipt | None:
     """None unless the file is still as the edit left it."""
     try:
         receipt = msgspec.json.decode(_file_of(place).read_bytes(), type=Receipt)
@@ -116,14 +116,14 @@ def find(place: Place, data: bytes) -> Receipt | None:
     return receipt if (receipt.version, receipt.digest) == (_VERSION, _digest(data)) else None
 
 
-def keep(place: Place, before: bytes | None, after: bytes) -> None:
+def _save_receipt(place: Place, before: bytes | None, after: bytes) -> None:
     receipt = Receipt(_VERSION, _digest(after), None if before is None else _insertions(before, after))
     if receipt.reverse(after) == before:
         _file_of(place).parent.mkdir(parents=True, exist_ok=True)
         _file_of(place).write_bytes(msgspec.json.encode(receipt))
 
 
-def drop(place: Place) -> None:
+def _delete_receipt(place: Place) -> None:
     _file_of(place).unlink(missing_ok=True)
 
 

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from ctxkit.api.tools import MAX_BUDGET
 from ctxkit.mcp.agents import HOOK_BYTES, Moment
+from ctxkit.mcp.caller import Caller
 from ctxkit.mcp.hook import HookEvent
-from ctxkit.mcp.workspace import Caller, Workspace
+from ctxkit.mcp.workspace import Workspace
 from ctxkit.records import Pack
 from ctxkit_indexers.errors import UsageError
 
@@ -104,7 +105,8 @@ class _Conversation:
     """What the hooks have told one window. The tools keep their own account, since a hook's text may be dropped."""
 
     def __init__(self, moment: Moment, earlier: "_Conversation | None" = None) -> None:
-        self._unanswered: Moment | None = moment if moment in _OPENS_A_WINDOW else earlier and earlier._unanswered
+        inherited = earlier._unanswered if earlier else None
+        self._unanswered: Moment | None = moment if moment in _OPENS_A_WINDOW else inherited
         """The event that is owed the brief. If it takes no text, or its hook gives up, the next event gets that."""
         self._repository: Repository | None = None
         self._lock = threading.Lock()

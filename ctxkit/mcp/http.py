@@ -16,8 +16,9 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ctxkit.mcp.caller import Caller
 from ctxkit.mcp.server import Context, build_server
-from ctxkit.mcp.workspace import Caller, Workspace
+from ctxkit.mcp.workspace import Workspace
 from ctxkit_indexers.errors import CtxkitError, UsageError
 
 _TOKEN = "CTXKIT_SERVER_TOKEN"

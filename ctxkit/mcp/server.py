@@ -21,9 +21,10 @@ from mcp.server.stdio import stdio_server
 from ctxkit.api.replies import ERROR, error_reply
 from ctxkit.api.verbs import VERBS, tool_definitions
 from ctxkit.mcp.agents import Agent, agent_named
+from ctxkit.mcp.caller import Caller
 from ctxkit.mcp.channel import listen
 from ctxkit.mcp.conversations import Conversations
-from ctxkit.mcp.workspace import Caller, Workspace
+from ctxkit.mcp.workspace import Workspace
 from ctxkit_indexers.cancellation import Cancellation
 from ctxkit_indexers.phrases import show, suggest
 from ctxkit_indexers.system import outlive

@@ -6,7 +6,7 @@ import pytest
 
 import ctxkit
 from ctxkit.cli.program import main
-from ctxkit.mcp.setup import main_checkout, would_be_committed
+from ctxkit.mcp.targets import main_checkout, would_be_committed
 from ctxkit_evals.studies import replay_runs
 from ctxkit_evals.tasks.commits import open_repository
 from ctxkit_indexers.source.git import complaint_in

@@ -15,7 +15,8 @@ import pytest
 import ctxkit
 from ctxkit.api.tools import MAX_BUDGET
 from ctxkit.mcp import server as protocol
-from ctxkit.mcp.workspace import Caller, Workspace
+from ctxkit.mcp.caller import Caller
+from ctxkit.mcp.workspace import Workspace
 from mcp_clients import python_client, serving
 from samples import write_files
 

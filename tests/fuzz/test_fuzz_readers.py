@@ -18,6 +18,7 @@ from compatibility.write_samples import TOOLS, new_window
 from ctxkit.config.load import load_config
 from ctxkit.mcp.config_edits import entry_in
 from ctxkit.mcp.setup import plan
+from ctxkit.mcp.targets import target_for
 from ctxkit.memory.export_files import file_name
 from ctxkit.memory.records import Entry
 from ctxkit.rank.weights import load_weights
@@ -288,10 +289,10 @@ def test_a_damaged_line_of_a_trace_log_costs_no_other(tmp_path, data):
     st.sampled_from(["project", "shared"]),
     share=2,
 )
-def test_any_agents_config_gains_the_entry_or_is_left_alone(tmp_path, config, reach):
+def test_any_agents_config_gains_the_entry_or_is_left_alone(tmp_path, config, scope):
     agent, data = config
     put(tmp_path / {"cursor": ".cursor/mcp.json", "codex": ".codex/config.toml"}[agent], data)
-    if change := read_or_refused(plan, agent, reach, str(tmp_path), undo=False):
+    for change in read_or_refused(plan, target_for(agent, scope, str(tmp_path))) or ():
         assert "serve" in entry_in(change.after, change.place.syntax, change.place.keys)["args"]
         assert entry_in(change.without_ctxkit, change.place.syntax, change.place.keys) is None
         assert change.diff()

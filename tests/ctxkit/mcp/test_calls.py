@@ -8,8 +8,9 @@ import time
 import pytest
 from mcp import MCPError, types
 
+from ctxkit.mcp.caller import Caller
 from ctxkit.mcp.server import build_server
-from ctxkit.mcp.workspace import Caller, Workspace
+from ctxkit.mcp.workspace import Workspace
 from ctxkit.navigate import diffs
 from ctxkit_indexers.cancellation import check_cancelled
 from mcp_clients import python_client, serving

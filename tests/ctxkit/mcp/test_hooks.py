@@ -18,9 +18,10 @@ from ctxkit.cli.program import main
 from ctxkit.mcp import channel, conversations
 from ctxkit.mcp import hook as hook_module
 from ctxkit.mcp.agents import HOOK_BYTES
+from ctxkit.mcp.caller import Caller
 from ctxkit.mcp.conversations import Conversations, is_about_code
 from ctxkit.mcp.server import build_server
-from ctxkit.mcp.workspace import Caller, Workspace
+from ctxkit.mcp.workspace import Workspace
 from mcp_clients import python_client, serving
 from samples import SHOP, write_files
 

@@ -17,7 +17,8 @@ from ctxkit.cli.checks import _agent as check_agent
 from ctxkit.cli.program import main
 from ctxkit.mcp import config_edits
 from ctxkit.mcp.config_edits import with_entry, without_setting
-from ctxkit.mcp.setup import entries_for, plan
+from ctxkit.mcp.setup import plan
+from ctxkit.mcp.targets import entries_for, target_for
 from ctxkit_indexers.errors import CtxkitError
 from samples import write_files
 
@@ -221,7 +222,7 @@ def test_links_and_permissions_are_kept(tmp_path, capsys):
 
 
 def test_a_file_that_the_agent_has_just_saved_is_not_overwritten():
-    change = plan("cursor", "project", None, undo=False)
+    (change,) = plan(target_for("cursor", "project", None))
     file = config("cursor", '{"saved": 1}')
     with pytest.raises(CtxkitError, match="another program"):
         change.apply()

@@ -119,8 +119,9 @@ def test_each_session_reports_on_its_own_pack(log):
 def test_a_server_lists_the_tool_only_while_tracing_is_on(log, tmp_path):
     from mcp import Client
 
+    from ctxkit.mcp.caller import Caller
     from ctxkit.mcp.server import build_server
-    from ctxkit.mcp.workspace import Caller, Workspace
+    from ctxkit.mcp.workspace import Workspace
 
     async def serve(enabled):
         config = tmp_path / "config.toml"
