@@ -21,10 +21,14 @@ _SECONDS_BETWEEN_THREAD_SWITCHES = 0.001
 @click.option(
     "--repo", "places", metavar="DIR|URL", multiple=True, help="A folder or git URL. Can be repeated. [default: .]"
 )
-@click.option("--follow", is_flag=True, help="Leave DIR for the worktree that the agent works in, as for . by default.")
+@click.option("--follow", is_flag=True, help="Follow the agent into other worktrees. It is the default without --repo.")
 @click.option("--http", is_flag=True, help="Serve streamable HTTP in place of standard input and output.")
-@click.option("--host", metavar="ADDRESS", help="Any but loopback needs CTXKIT_SERVER_TOKEN. [default: 127.0.0.1]")
-@click.option("--port", type=click.IntRange(0, 65535), metavar="PORT", help=f"0 takes a free one. [default: {_PORT}]")
+@click.option(
+    "--host", metavar="ADDRESS", help="Where to listen. Beyond loopback, set CTXKIT_SERVER_TOKEN. [default: 127.0.0.1]"
+)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), metavar="PORT", help=f"The port; 0 takes a free one. [default: {_PORT}]"
+)
 @click.option("--allow-host", metavar="NAME", multiple=True, help="Another name of this server. Can be repeated.")
 @click.option(
     "--max-budget", type=click.IntRange(200), metavar="TOKENS", help="The most tokens in any reply. [default: 18000]"
@@ -71,13 +75,21 @@ def serve(
 
 @click.command()
 @click.argument("question")
-@click.option("--url", envvar="CTXKIT_MODEL_URL", show_envvar=True, help="The server, as http://localhost:8080/v1.")
-@click.option("--model", envvar="CTXKIT_MODEL", show_envvar=True, help="Its name. A key is read from CTXKIT_MODEL_KEY.")
-@click.option("--window", type=click.IntRange(2048), default=32_000, show_default=True, help="The model's window.")
+@click.option(
+    "--url", envvar="CTXKIT_MODEL_URL", show_envvar=True, help="The chat server, such as http://localhost:8080/v1."
+)
+@click.option(
+    "--model", envvar="CTXKIT_MODEL", show_envvar=True, help="The model's name. A key is read from CTXKIT_MODEL_KEY."
+)
+@click.option(
+    "--window", type=click.IntRange(2048), default=32_000, show_default=True, help="The model's window, in tokens."
+)
 @click.option("--reserve", type=click.IntRange(1), help="Most tokens in a reply. [default: window / 8, up to 4000]")
 @click.option("--max-steps", type=click.IntRange(1), default=12, show_default=True, help="Most requests to the model.")
-@click.option("--max-tokens", type=click.IntRange(1), help="Stop after so many tokens, in and out, over all requests.")
-@click.option("--max-seconds", type=click.IntRange(1), help="Stop after so long.")
+@click.option(
+    "--max-tokens", type=click.IntRange(1), help="Stop after this many tokens, in and out, over all requests."
+)
+@click.option("--max-seconds", type=click.IntRange(1), help="Stop after this many seconds.")
 @click.option("--checkpoint", metavar="NAME", help="Save the run. The same name, question and folder resume it.")
 @terminal.repo
 @terminal.config

@@ -24,7 +24,7 @@ _MOST_LANGUAGES = 8
 @click.argument("folder", metavar="[DIR]", required=False)
 @terminal.repo
 @click.option("--ray", metavar="ADDRESS", help="Parse and embed on the Ray cluster whose head is at this HOST:PORT.")
-@click.option("--import", "import_from", metavar="FILE", help="Start from an exported index, and add what differs.")
+@click.option("--import", "import_from", metavar="FILE", help="Start from an exported index, and update it.")
 @click.option("--export", "export_to", metavar="FILE", help="Write the finished index to a file, for --import.")
 @terminal.config
 @terminal.as_json

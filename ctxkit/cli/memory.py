@@ -83,7 +83,9 @@ _SCOPE = (
     click.option("--repo", metavar="DIR|URL", help="The repository. [default: ., or none with --project]"),
     click.option("--project", metavar="NAME", help="The project. [default: its remote, or its first commit]"),
     click.option("--tenant", metavar="NAME", default="default", show_default=True, help="The organisation."),
-    click.option("--user", metavar="NAME", default="default", show_default=True, help="The user within it."),
+    click.option(
+        "--user", metavar="NAME", default="default", show_default=True, help="The user within the organisation."
+    ),
     click.option("--session", metavar="NAME", help="The session, for memories of that level."),
     click.option("--store", "path", metavar="FILE", help="The database. [default: memory.sqlite in the data folder]"),
     terminal.config,
@@ -94,14 +96,14 @@ _level = click.option(
     type=click.Choice(["tenant", "user", "project", "session"]),
     default="project",
     show_default=True,
-    help="How widely it is seen.",
+    help="How widely the memories are shared.",
 )
 _untrusted = click.option("--untrusted", is_flag=True, help="It came from outside: a web page, an issue, a stranger.")
 _source = click.option("--source", default="command line", show_default=True, help="Where it came from.")
 _budget = click.option(
     "--budget", type=int, metavar="TOKENS", default=2000, show_default=True, help="The most tokens of text to print."
 )
-_near = click.option("--near", metavar="FILE", multiple=True, help="A file in hand. Can be repeated.")
+_near = click.option("--near", metavar="FILE", multiple=True, help="A file being worked on. Can be repeated.")
 
 
 @click.group("memory")
@@ -160,14 +162,16 @@ def _moment(context: click.Context, option: click.Parameter, given: str | None) 
 
 @_command("remember")
 @click.argument("text")
-@click.option("--kind", type=_KINDS, default="fact", show_default=True, help="An episode is what happened.")
+@click.option("--kind", type=_KINDS, default="fact", show_default=True, help="What sort of memory it is.")
 @click.option("--title", default="", help="A heading for it.")
 @click.option("--why", default="", help="The reason for it.")
 @click.option("--learned", default="", help="The lesson in it.")
-@click.option("--about", metavar="PLACE", multiple=True, help="path, path:Name, path:10-25 or Name. Can be repeated.")
+@click.option(
+    "--about", metavar="PLACE", multiple=True, help="Its code: path, path:Name, path:10-25 or Name. Can be repeated."
+)
 @click.option("--topic", metavar="KEY", help="A memory with the same key is updated in place.")
-@click.option("--expires", metavar="WHEN", callback=_moment, help="A date, or a span such as 30d.")
-@click.option("--review", metavar="WHEN", callback=_moment, help="When to label it needs-review, given likewise.")
+@click.option("--expires", metavar="WHEN", callback=_moment, help="When it expires: a date, or a span such as 30d.")
+@click.option("--review", metavar="WHEN", callback=_moment, help="When to label it needs-review: a date or a span.")
 @click.option("--if-version", type=int, metavar="N", help="Fail unless the topic is at this version; 0 if it is new.")
 @click.option("--judge", metavar="MODEL", help="An inference model on disk that judges contradictions.")
 @click.option("--time", metavar="WHEN", callback=_moment, help="When it happened. [default: now]")
@@ -243,7 +247,7 @@ def resolve(memory: "Memory", id: str, verdict: Any, other: str) -> Result:
 
 @_command("forget")
 @click.argument("ids", metavar="[ID]...", nargs=-1)
-@click.option("--expired", is_flag=True, help="All that have expired.")
+@click.option("--expired", is_flag=True, help="Erase all that have expired.")
 def forget(memory: "Memory", ids: tuple[str, ...], expired: bool) -> Result:
     """Erase memories for good."""
     if bool(ids) == expired:

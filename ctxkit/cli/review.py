@@ -82,7 +82,7 @@ def ledger(as_json: bool, **where: Any) -> None:
 @click.argument("decision", type=click.Choice(["fix", "wontfix"]))
 @in_a_run
 def decide(finding: str, decision: "Decision", as_json: bool, **where: Any) -> None:
-    """Give a person's word on a FINDING, such as F2."""
+    """Record a person's decision on a FINDING, such as F2."""
     from ctxkit.agent.team import review
 
     with opened_run(**where) as run:

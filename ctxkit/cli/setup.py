@@ -21,12 +21,12 @@ _PART = click.Choice(list(dict.fromkeys(PARTS.values())))
 
 @click.command()
 @click.argument("agent", metavar="[AGENT]", type=click.Choice(list(AGENTS)), required=False)
-@click.option("--hooks/--no-hooks", default=None, help="Also add context unasked, through the agent's hooks; or stop.")
+@click.option("--hooks/--no-hooks", default=None, help="Install or remove the hooks, which add context unasked.")
 @click.option("--without", type=_PART, multiple=True, help="Leave one of the hooks out. Can be repeated.")
-@click.option("--skill/--no-skill", default=None, help="Also teach the agent to delegate with `ctxkit team`; or stop.")
+@click.option("--skill/--no-skill", default=None, help="Install or remove the skill that teaches `ctxkit team`.")
 @click.option("--repo", metavar="DIR", help="Serve this repository and no other. [default: ., and its worktrees]")
-@click.option("--user", is_flag=True, help="For all your projects, not only this one.")
-@click.option("--shared", is_flag=True, help="For committing: no path of this machine, and ctxkit from the PATH.")
+@click.option("--user", is_flag=True, help="Set up all your projects, not only this one.")
+@click.option("--shared", is_flag=True, help="Write files to commit, which run the ctxkit on the PATH.")
 @click.option("--dry-run", is_flag=True, help="Print the change as a diff, and write nothing.")
 @click.option("--undo", is_flag=True, help="Take ctxkit out again, with its hooks and skill.")
 def setup(
@@ -135,7 +135,7 @@ class _NeverFails(click.Command):
 @click.argument("agent", metavar="AGENT", type=click.Choice([name for name in AGENTS if AGENTS[name].hooks]))
 @click.option("--without", type=_PART, multiple=True, help="Do nothing at this kind of event. Can be repeated.")
 @click.option("--repo", metavar="DIR", help="The repository. [default: the one that the event names]")
-@click.option("--config", metavar="FILE", help="If no server is running, a config file to lay over the others.")
+@click.option("--config", metavar="FILE", help="If no server is running, a config file that overrides the others.")
 @click.option("--env", metavar="NAME=VALUE", multiple=True, help="If no server is running, a variable to set.")
 def hook(agent: str, without: tuple[str, ...], repo: str | None, config: str | None, env: tuple[str, ...]) -> None:
     """Answer one event of a coding agent.

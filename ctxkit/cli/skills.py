@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from ctxkit.window.guidance_checks import Survey
     from ctxkit.window.guidance_formats import Rule, Skill
 
-folders = click.option("--skills", "folders", metavar="DIR", multiple=True, help="More skills. Can be repeated.")
+folders = click.option(
+    "--skills", "folders", metavar="DIR", multiple=True, help="Another folder of skills. Can be repeated."
+)
 
 
 @click.group()

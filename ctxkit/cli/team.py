@@ -29,7 +29,7 @@ scope = click.option("--scope", metavar="GLOB", multiple=True, help="The files t
 
 def in_a_run(command: Callable[..., None]) -> Callable[..., None]:
     """The options that name a run. The command passes them on to `opened_run`."""
-    name = click.option("--run", "name", metavar="NAME", default="default", help="The run. [default: default]")
+    name = click.option("--run", "name", metavar="NAME", default="default", help="The run's name. [default: default]")
     return name(traces.repo(terminal.config(terminal.as_json(command))))
 
 
@@ -108,7 +108,13 @@ def _job_json(job: "Job") -> dict[str, object]:
 @traces.repo
 @budget
 @scope
-@click.option("--artifact", "artifacts", metavar="FILE", multiple=True, help="Earlier work to name. Can be repeated.")
+@click.option(
+    "--artifact",
+    "artifacts",
+    metavar="FILE",
+    multiple=True,
+    help="A file of earlier work to point to. Can be repeated.",
+)
 @terminal.config
 @terminal.as_json
 def handoff(task: str, repo: str, config: str | None, as_json: bool, **options: Any) -> None:
@@ -149,10 +155,10 @@ def split(task: str, parts: int, repo: str, budget: int | None, config: str | No
 @group.command()
 @click.option("--read", metavar="FILE", multiple=True, help="A file that the call read. Can be repeated.")
 @click.option("--wrote", metavar="FILE", multiple=True, help="A file that it wrote. Can be repeated.")
-@click.option("--explored", is_flag=True, help="It was a search, or a read to find one's way.")
+@click.option("--explored", is_flag=True, help="The call was a search, or an exploratory read.")
 @in_a_run
 def note(read: tuple[str, ...], wrote: tuple[str, ...], explored: bool, as_json: bool, **where: Any) -> None:
-    """Count one call of yours, and say whether to delegate."""
+    """Record one of the orchestrator's tool calls, and say whether to delegate."""
     from ctxkit.agent.team.delegation import note_call
 
     with opened_run(**where) as run:
@@ -163,7 +169,7 @@ def note(read: tuple[str, ...], wrote: tuple[str, ...], explored: bool, as_json:
 
 @group.command()
 @click.argument("task")
-@click.option("--role", metavar="NAME", help="It names the model. [default: explorer, or writer]")
+@click.option("--role", metavar="NAME", help="The role, which chooses the model. [default: explorer, or writer]")
 @scope
 @click.option("--writes", is_flag=True, help="The worker changes code, so the job takes the writer lock.")
 @click.option("--parts", type=int, metavar="N", help="Split the task among this many readers, as `split` does.")
@@ -230,8 +236,10 @@ def next_phases(as_json: bool, **where: Any) -> None:
 @click.argument("job", required=False)
 @click.option("--reply", type=click.File("rb"), metavar="FILE", help="JOB's reply, if its worker did not save it.")
 @click.option("--check", metavar="COMMAND", help="A shell command that must exit with 0, run in the repository.")
-@click.option("--tokens", type=click.IntRange(0, 10**15), default=0, metavar="N", help="What JOB's worker used.")
-@click.option("--cost", type=float, default=0.0, metavar="AMOUNT", help="What it cost.")
+@click.option(
+    "--tokens", type=click.IntRange(0, 10**15), default=0, metavar="N", help="The tokens that JOB's worker used."
+)
+@click.option("--cost", type=float, default=0.0, metavar="AMOUNT", help="What the worker cost.")
 @in_a_run
 def gate(
     job: str | None, reply: BinaryIO | None, check: str | None, tokens: int, cost: float, as_json: bool, **where: Any
@@ -290,7 +298,7 @@ def _command_check(command: str, root: Path, seconds: float) -> "Check":
 @click.argument("phase")
 @in_a_run
 def approve(phase: str, as_json: bool, **where: Any) -> None:
-    """Let a PHASE that waits for a person start."""
+    """Approve a PHASE that waits for a person, so that it can start."""
     from ctxkit.agent.team import phases
 
     with opened_run(**where) as run:

@@ -83,11 +83,11 @@ class ProgressBars:
 repo = click.option(
     "--repo", metavar="DIR|URL", multiple=True, help="A folder or a git URL. Can be repeated. [default: .]"
 )
-config = click.option("--config", metavar="FILE", help="A config file to lay over the others.")
+config = click.option("--config", metavar="FILE", help="A config file that overrides the others.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 include = click.option("--include", metavar="GLOB", multiple=True, help="Only files that match. Can be repeated.")
 exclude = click.option("--exclude", metavar="GLOB", multiple=True, help="No files that match. Can be repeated.")
-strategy = click.option("--strategy", metavar="NAME", help="A strategy from the config, such as rrf.")
+strategy = click.option("--strategy", metavar="NAME", help="A ranking and packing strategy, such as rrf.")
 
 
 @contextlib.contextmanager

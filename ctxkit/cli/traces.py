@@ -59,8 +59,8 @@ def needed(places: tuple[str, ...], trace: str | None, repo: str) -> None:
 
 @traces.command()
 @click.argument("ids", metavar="[ID]...", nargs=-1)
-@click.option("--all", "whole", is_flag=True, help="All of this repository's.")
-@click.option("--everywhere", is_flag=True, help="All of every repository's.")
+@click.option("--all", "whole", is_flag=True, help="Delete all of this repository's traces.")
+@click.option("--everywhere", is_flag=True, help="Delete the traces of every repository.")
 @repo
 def delete(ids: tuple[str, ...], whole: bool, everywhere: bool, repo: str) -> None:
     """Delete traces, with their reports and copies of files."""

@@ -39,15 +39,25 @@ def _options(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 def _with_model(max_tokens: int) -> Callable[[F], F]:
     return _options(
         click.argument("folder", metavar="RESULTS", type=click.Path(path_type=Path)),
-        click.option("--url", envvar="CTXKIT_MODEL_URL", show_envvar=True, help="Such as http://localhost:8080/v1."),
         click.option(
-            "--model", envvar="CTXKIT_MODEL", show_envvar=True, help="Its name. A key is read from CTXKIT_MODEL_KEY."
+            "--url",
+            envvar="CTXKIT_MODEL_URL",
+            show_envvar=True,
+            help="The chat server, such as http://localhost:8080/v1.",
         ),
-        click.option("--max-tokens", type=_POSITIVE, default=max_tokens, show_default=True, help="For each reply."),
+        click.option(
+            "--model",
+            envvar="CTXKIT_MODEL",
+            show_envvar=True,
+            help="The model's name. A key is read from CTXKIT_MODEL_KEY.",
+        ),
+        click.option(
+            "--max-tokens", type=_POSITIVE, default=max_tokens, show_default=True, help="The most tokens in each reply."
+        ),
         click.option(
             "--timeout", type=click.IntRange(1, 86400), default=300, show_default=True, help="Seconds for each request."
         ),
-        click.option("--limit", type=_POSITIVE, help="Only the first so many tasks."),
+        click.option("--limit", type=_POSITIVE, help="Take only the first N tasks."),
     )
 
 
@@ -80,7 +90,13 @@ def answer(folder: Path, providers: tuple[str, ...], budgets: tuple[int, ...], l
 @click.command()
 @_with_model(max_tokens=200)
 @click.option("--length", type=_POSITIVE, default=8000, show_default=True, help="The tokens of each context.")
-@click.option("--positions", type=click.IntRange(3, 101), default=5, show_default=True, help="From start to end.")
+@click.option(
+    "--positions",
+    type=click.IntRange(3, 101),
+    default=5,
+    show_default=True,
+    help="How many places to try, from start to end.",
+)
 @_jobs
 def sweep(folder: Path, length: int, positions: int, limit: int | None, **model: Any) -> None:
     """Measure whether a model loses a fact in the middle of its context."""

@@ -141,7 +141,7 @@ def run(
 @click.command()
 @click.argument("repo", default=".")
 @click.option("-n", "--count", type=click.IntRange(min=1), default=40, show_default=True, help="How many tasks.")
-@click.option("--config", metavar="FILE", default="", help="A ctxkit config to lay over the others.")
+@click.option("--config", metavar="FILE", default="", help="A ctxkit config that overrides the others.")
 @_out
 @_jobs
 @click.option("--no-open", is_flag=True, help="Do not open the HTML page.")
@@ -232,7 +232,13 @@ def report(
 
 @click.command()
 @click.argument("task")
-@click.option("--results", "folder", type=click.Path(path_type=Path), metavar="DIR", help="[default: the last run's]")
+@click.option(
+    "--results",
+    "folder",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The results folder. [default: the last run's]",
+)
 @click.option("--provider", metavar="NAME", help="Only this provider.")
 @click.option("--budget", type=int, metavar="TOKENS", help="Only this budget.")
 @click.option("--pack", "with_pack", is_flag=True, help="Print each pack's text as well.")

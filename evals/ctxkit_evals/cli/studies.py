@@ -37,9 +37,9 @@ _LEAST_TASKS = 8
     "retrievers",
     metavar="MODULE:OBJECT",
     multiple=True,
-    help="Your own, to fit its weight too. Can be repeated.",
+    help="Your own retriever, to fit its weight. Can be repeated.",
 )
-@click.option("--embedder", metavar="MODULE:OBJECT", default="", help="Your own, to fit the weights to its vectors.")
+@click.option("--embedder", metavar="MODULE:OBJECT", default="", help="Your own embedder, to fit the weights to it.")
 def train(
     sources: tuple[Path, ...],
     out: Path,
@@ -143,7 +143,9 @@ def memory(file: Path, ks: tuple[int, ...], skip: int, limit: int | None, config
 
 @click.command()
 @click.argument("repo", default=".", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
-@click.option("--strategy", "strategies", metavar="NAME", multiple=True, help="Such as mask+evict. Can be repeated.")
+@click.option(
+    "--strategy", "strategies", metavar="NAME", multiple=True, help="A strategy, such as mask+evict. Can be repeated."
+)
 @click.option("--runs", type=click.IntRange(1), default=3, show_default=True, help="How many runs.")
 @click.option("--turns", type=click.IntRange(3), default=200, show_default=True, help="Requests in a run.")
 @click.option("--limit", type=click.IntRange(2000), default=32_000, show_default=True, help="The window, in tokens.")
