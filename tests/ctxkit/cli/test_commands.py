@@ -6,8 +6,7 @@ import sys
 import pytest
 
 from ctxkit.cli import main
-from ctxkit.cli.program import program
-from samples import PROJECT, SHOP, write_files
+from samples import SHOP, write_files
 
 
 @pytest.fixture
@@ -80,15 +79,6 @@ def test_wrong_usage_is_one_line_and_status_2(run, arguments, monkeypatch):
     monkeypatch.chdir(SHOP)
     status, out, err = run(*arguments)
     assert (status, out, err.count("\n"), err[:7]) == (2, "", 1, "error: ")
-
-
-def test_every_command_and_option_is_documented():
-    manual = "".join(page.read_text(encoding="utf-8") for page in (PROJECT / "docs").glob("*.md"))
-    for name, command in program.commands.items():
-        assert f"ctxkit {name}" in manual
-        assert [
-            flag for option in command.params for flag in option.opts if flag[0] == "-" and flag not in manual
-        ] == []
 
 
 def test_as_a_process_it_leaves_with_its_status_after_exit_handlers_and_buffered_output():

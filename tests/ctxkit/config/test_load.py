@@ -71,9 +71,8 @@ def test_a_repository_may_copy_the_annotated_file(root):
     assert load_config(root) == (Config(), ())
 
 
-def test_the_manual_names_every_setting_and_its_examples_load(root):
+def test_the_manuals_examples_load(root):
     manual = (PROJECT / "docs" / "configuration.md").read_text("utf-8")
-    assert [name for name in SETTING_NAMES if f"`{name}`" not in manual] == []
     examples = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
     assert examples
     for example in examples:

@@ -1,0 +1,108 @@
+"""The manual as a whole. A page's own examples are run beside the tests of what the page describes."""
+
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+
+import click
+import msgspec
+import pytest
+
+from ctxkit.cli.program import program
+from ctxkit.config.settings import Config
+from samples import PROJECT
+
+README = PROJECT / "README.md"
+PAGES = [README, PROJECT / "datasets" / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+REFERENCE = PROJECT / "docs" / "reference.md"
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
+
+
+def blocks_of(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", text_of(page))
+
+
+def prose_of(page):
+    return re.sub(r"(?ms)^```.*?^```$", "", text_of(page))
+
+
+def anchors_of(page):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"(?m)^#+ (.+)", prose_of(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def is_there(target, anchor):
+    return target.exists() and (not anchor or anchor in anchors_of(target))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(PROJECT).as_posix())
+def test_links_lead_to_a_page_and_to_a_heading_on_it(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose_of(page))
+    assert [link for link in links if not is_there(page.parent / link[0] if link[0] else page, link[1])] == []
+
+
+def test_the_pages_that_code_and_configs_name_are_there():
+    files = [PROJECT / "pyproject.toml", *(PROJECT / ".ci").iterdir()]
+    for folder in ("ctxkit", "indexers", "evals", "configs"):
+        files += [file for file in (PROJECT / folder).rglob("*") if file.suffix in (".py", ".toml", ".md", ".scm")]
+    named = {
+        (file.relative_to(PROJECT).as_posix(), path, anchor)
+        for file in files
+        if file.is_file()
+        for path, anchor in re.findall(r"(?<![\w/])(docs/[\w-]+\.md)#?([\w-]*)", text_of(file))
+    }
+    assert named
+    assert sorted(each for each in named if not is_there(PROJECT / each[1], each[2])) == []
+
+
+def test_the_readme_leads_to_every_page():
+    assert [page.name for page in PAGES[2:] if f"(docs/{page.name}" not in text_of(README)] == []
+
+
+def test_the_reference_is_what_the_code_says():
+    written = runpy.run_path(str(REFERENCE.with_suffix(".py")))["page"]()
+    assert text_of(REFERENCE) == written, "Run `python docs/reference.py`."
+
+
+def commands_of(group, path="ctxkit"):
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        yield f"{path} {name}", command
+        if isinstance(command, click.Group):
+            yield from commands_of(command, f"{path} {name}")
+
+
+def setting_names(table):
+    """A table of tables is one whose names are the user's own, such as [strategies]."""
+    for name, value in msgspec.structs.asdict(table).items():
+        inner = [value] if isinstance(value, msgspec.Struct) else value.values() if isinstance(value, dict) else []
+        yield from (each for table in inner for each in setting_names(table)) if inner else [name]
+
+
+def test_the_reference_explains_every_command_flag_and_setting():
+    reference = text_of(REFERENCE)
+    for name, command in commands_of(program):
+        assert name in reference and command.help
+        for option in command.params:
+            if isinstance(option, click.Option) and not option.hidden:
+                assert option.help and all(flag in reference for flag in option.opts), (name, option.name)
+    assert [name for name in setting_names(Config()) if f"`{name} = " not in reference] == []
+
+
+def test_the_readmes_python_runs(monkeypatch, capsys):
+    monkeypatch.chdir(PROJECT)
+    for example in blocks_of(README, "python"):
+        exec(example, {})
+    assert "shop/" in capsys.readouterr().out
+
+
+def test_the_pack_in_the_readme_is_what_its_command_prints(shop):
+    command, shown = blocks_of(README, "console")[0].removeprefix("$ ").split("\n", 1)
+    assert subprocess.check_output([sys.executable, "-m", *shlex.split(command)], cwd=PROJECT).decode() == shown
