@@ -233,7 +233,7 @@ def refusal(keys: tuple[str, ...], value: Any, users_value: Any, root: Path) -> 
         case (
             ("index", "languages", *_)
             | ("strategies", _)
-            | ("strategies", _, "views" | "ranker" | "forms" | "placement")
+            | ("strategies", _, "views" | "ranker" | "forms" | "placement" | "stop_early")
         ):
             return ""
         case ("strategies", _, "retrievers", _):

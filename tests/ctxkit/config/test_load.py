@@ -157,6 +157,12 @@ def test_only_the_user_can_set_what_is_risky(root, user_file, line):
     assert warnings == ()
 
 
+def test_a_repository_may_have_questions_fill_their_budget(root):
+    write(root / "ctxkit.toml", "strategies.default.stop_early = false")
+    config, warnings = load_config(root)
+    assert not config.strategies["default"].stop_early and warnings == ()
+
+
 def test_a_repository_may_ask_for_less(root):
     text = "index.max_files = 9\nembeddings.backend = 'none'\npack.tokenizer = 'cl100k_base'\n"
     own = write(root / "ctxkit.toml", text + "strategies.default.weights = 'tuned/w.json'")
