@@ -1,5 +1,7 @@
 """The manual as a whole. A page's own examples are run beside the tests of what the page describes."""
 
+import json
+import os
 import re
 import runpy
 import shlex
@@ -12,6 +14,7 @@ import pytest
 
 from ctxkit.cli.program import program
 from ctxkit.config.settings import Config
+from history import History, git
 from samples import PROJECT
 
 README = PROJECT / "README.md"
@@ -106,3 +109,39 @@ def test_the_readmes_python_runs(monkeypatch, capsys):
 def test_the_pack_in_the_readme_is_what_its_command_prints(shop):
     command, shown = blocks_of(README, "console")[0].removeprefix("$ ").split("\n", 1)
     assert subprocess.check_output([sys.executable, "-m", *shlex.split(command)], cwd=PROJECT).decode() == shown
+
+
+APP_DIR = '''def get_app_dir(app_name):
+    """Where the config folder of an app is found, for this user."""
+    return f"~/.config/{app_name}"
+'''
+
+
+def test_the_quickstart_runs_as_written(tmp_path, cache):
+    """A small local repository answers for the URL. `.ci/run` runs the first step, as the README has it."""
+    install, *steps = blocks_of(PROJECT / "docs" / "quickstart.md", "sh")
+    assert f"\n{install.strip()} && " in text_of(README)
+    tag, url = re.match(r"git clone --branch (\S+) (\S+)", steps[0]).groups()
+    origin = History(tmp_path / "origin")
+    origin.commit("Start", {"src/click/utils.py": "\n" * 451 + APP_DIR, "src/click/core.py": "def main():\n    pass\n"})
+    origin.git("tag", tag)
+    for name in ("home", "ctxkit", "run"):
+        (tmp_path / name).mkdir(mode=0o700)
+    variables = {
+        "HOME": str(tmp_path / "home"),
+        "CLAUDE_CONFIG_DIR": str(tmp_path / "home"),
+        "XDG_RUNTIME_DIR": str(tmp_path / "run"),
+        "GIT_ALLOW_PROTOCOL": "file",
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": f"url.{origin.folder.as_uri()}.insteadOf",
+        "GIT_CONFIG_VALUE_0": url,
+    }
+    script = f'ctxkit() {{ {shlex.quote(sys.executable)} -m ctxkit "$@"; }}\n' + "printf '\\f'\n".join(steps)
+
+    printed = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path / "ctxkit", env=os.environ | variables)
+
+    indexed, packed, followed, set_up, hooked, undone = printed.decode().split("\f")
+    assert "2 files" in indexed and APP_DIR in packed and followed.count(APP_DIR) == 2
+    assert "/mcp lists ctxkit" in set_up and "Took ctxkit out" in undone
+    assert APP_DIR in json.loads(hooked)["hookSpecificOutput"]["additionalContext"]
+    assert git(tmp_path / "click", "status", "--porcelain") == ""
