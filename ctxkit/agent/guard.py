@@ -78,7 +78,13 @@ class BaseGuard(ABC):
         prompt: str = "",
         repo: "Repository | None" = None,
     ) -> None:
-        """`tools` is the list that the model is sent, and `execute(name, arguments)` runs one of them."""
+        """`tools` is the list that the model is sent, and `execute(name, arguments)` runs one of them.
+
+        With a window, give its `tools`, which include its own. A tool fails by raising, or by returning text that
+        starts with `error: `. None lifts a ceiling or `max_repeats`. The waits between retries double from `first_wait`
+        seconds, or follow Retry-After. `prices` has `input` and `output` per million tokens, or such a list for each
+        model. `window` may be any object with a JSON-able `state()` and a `restore(state)`.
+        """
         self._validator = CallValidator(tools, allow)
         if self._validator.has_own_tools and not callable(execute):
             raise UsageError("tools need `execute`, a function of a tool's name and arguments.")

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 # How close a request is to each skill's description.
 
 THRESHOLD = 0.25
-"""The default model's least cosine for a match. docs/skills.md has the measurement."""
+"""The default model's least cosine for a match. evals/benchmarks/skill_matching.py measures it."""
 _LEAST_SHARED_WORDS = 2
 _QUERY_CHARACTERS = 2000
 _FILLER = frozenset(

@@ -75,6 +75,10 @@ class Window:
         `overflow` is any of "mask", "evict", "truncate", "summarise" and "retrieve"; by default all. Unless
         `recall_cut=False`, a tool of that name joins `tools`: pass its calls to the method. `load_skill=True`
         adds another such tool, with which the model loads a skill of `guidance`.
+
+        `summariser` is called once a compaction; if it fails, extracts are used. `margin` is a share that is added to
+        every count, and `image_tokens` is what one image counts as. `prices` has `input`, and optionally `cached` and
+        `cache_write`, per million tokens, for the cost in each report.
         """
         self._format = format = format_named(style)
         self._limit = limit = whole_number(limit, "limit", 1)

@@ -132,12 +132,16 @@ def test_the_manuals_examples_run(monkeypatch, capsys, shop, tmp_path):
     monkeypatch.setenv("CTXKIT_DATA_DIR", str(tmp_path))
     monkeypatch.setenv("OPENAI_API_KEY", "none")
     answer = 200, {"choices": [{"message": {"role": "assistant", "content": "See shop/money.py:33."}}]}
-    with serve_chat(*[calling("read", path="shop/money.py"), answer] * 2) as host:
+    small = 200, {"model": "small-model", "usage": {"prompt_tokens": 4000, "completion_tokens": 500}}
+    run, names = [calling("read", path="shop/money.py"), answer], {}
+    with serve_chat(*run, small, *run) as host:
         for name, value in {"OPENAI_BASE_URL": host.url, "CTXKIT_MODEL_URL": host.url, "CTXKIT_MODEL": "a"}.items():
             monkeypatch.setenv(name, value)
         for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-            exec(example, {})
+            exec(example, names)
         assert capsys.readouterr().out == "See shop/money.py:33.\nrefund 1 made\n"
+        names["ask_small_model"]([{"role": "user", "content": "Summarise."}])
+        assert names["budget"].spent.cost == 0.002
         question, flags = re.search(r'^ctxkit ask "(.*?)" (.*)', page, re.MULTILINE).groups()
         assert main(["ask", question, *flags.split()]) == 0
     assert "is cited, but" not in capsys.readouterr().err

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-import re
+import runpy
 
 import anthropic
 import openai
@@ -10,7 +10,6 @@ import pytest
 
 from ctxkit import Guard, Stop, Window
 from ctxkit.aio import AsyncGuard
-from fake_chat import serve_chat
 from loopback import QuietHandler, running
 from samples import PROJECT
 
@@ -132,18 +131,9 @@ def test_an_error_in_a_stream_is_retried_only_if_it_is_transient():
         Guard(first_wait=0).step(ask)
 
 
-def test_the_manuals_async_loop_and_summariser_run(url, shop, monkeypatch, capsys):
+def test_the_async_example_runs(url, shop, monkeypatch, capsys):
     monkeypatch.chdir(PROJECT)
     monkeypatch.setenv("OPENAI_API_KEY", "none")
     monkeypatch.setenv("OPENAI_BASE_URL", url)
-    examples = re.findall(r"```python\n(.*?)```", (PROJECT / "docs" / "runs.md").read_text("utf-8"), re.DOTALL)
-    exec(next(example for example in examples if "AsyncGuard" in example), names := {})
-    assert asyncio.run(names["answer"]("Read it."))["id"] == "2"
+    runpy.run_path("docs/examples/async_agent.py", run_name="__main__")
     assert capsys.readouterr().out == "There is no such file."
-
-    usage = {"prompt_tokens": 4000, "completion_tokens": 500}
-    summary = {"model": "small-model", "choices": [{"message": {"content": "Short."}}], "usage": usage}
-    with serve_chat((200, summary)) as host:
-        monkeypatch.setenv("OPENAI_BASE_URL", host.url)
-        exec(next(example for example in examples if "Budget" in example), names)
-        assert (names["summarise"]("Long.", 50), names["budget"].spent.cost) == ("Short.", 0.002)

@@ -112,3 +112,11 @@ def manual_entry(verb):
 def test_the_manual_has_the_entry_that_the_row_gives(verb):
     manual = (Path(__file__).parents[3] / "docs" / "navigation.md").read_text(encoding="utf-8")
     assert manual_entry(verb) in manual.splitlines(), f"Put this into docs/navigation.md:\n{manual_entry(verb)}"
+
+
+def test_the_manuals_commands_run(shop, monkeypatch, capsys):
+    monkeypatch.chdir(project := Path(__file__).parents[3])
+    manual = (project / "docs" / "navigation.md").read_text(encoding="utf-8")
+    for command in manual.split("```sh\n")[1].split("```")[0].splitlines():
+        assert ctxkit.cli.main(command.split()[1:]) == 0
+        assert "shop/cart.py" in capsys.readouterr().out

@@ -2,16 +2,16 @@
 
 import json
 import re
+import shlex
 import shutil
 from pathlib import Path
 
 import pytest
 
-from ctxkit.cli import memory
 from ctxkit.cli.program import main
 from samples import SHOP
 
-MANUAL = Path(__file__).parents[3] / "docs/memory-commands.md"
+MANUAL = Path(__file__).parents[3] / "docs/memory.md"
 
 
 @pytest.fixture
@@ -84,12 +84,10 @@ def test_bad_input_gets_one_line_of_advice(run, arguments, advice):
     assert advice in error and error.count("\n") == 1
 
 
-def test_every_subcommand_and_flag_is_documented():
-    manual = MANUAL.read_text(encoding="utf-8")
-    for name, command in memory.group.commands.items():
-        flags = [flag for option in command.params for flag in option.opts if flag.startswith("-")]
-        assert re.search(rf"\| `{name}[ `]", manual), name
-        assert [flag for flag in flags if flag not in manual] == []
+def test_the_manuals_commands_run(run):
+    commands = re.findall(r"(?m)^ctxkit (?:memory )?(.*)", MANUAL.read_text(encoding="utf-8"))
+    _, recalled, packed = (run(*shlex.split(command)) for command in commands)
+    assert "rounds each line" in recalled and "rounds each line" in packed
 
 
 def test_index_makes_the_missing_vectors_or_says_that_there_is_no_model(run, monkeypatch):

@@ -1,11 +1,12 @@
-"""The examples of docs/frameworks.md, with the vendors' own clients talking to a scripted model on loopback."""
+"""The examples of docs/frameworks.md, and that of docs/window.md with Anthropic's own client on loopback."""
 
-import importlib
 import json
 import re
 
+import anthropic
 import pytest
 
+import ctxkit
 from loopback import QuietHandler, running
 from samples import PROJECT
 
@@ -21,33 +22,15 @@ def in_the_checkout(shop, monkeypatch):
         monkeypatch.setenv(name, "false")
 
 
-def run_example(word):
-    [example] = [example for example in EXAMPLES if word in example]
-    exec(example, names := {})
-    return names
-
-
-def openai_reply(request):
-    last = request["messages"][-1]
-    if last["role"] == "tool":
-        return {"choices": [{"message": {"role": "assistant", "content": last["content"]}}]}
-    function = {"name": request["tools"][0]["function"]["name"], "arguments": json.dumps(ARGUMENTS)}
-    calls = [{"id": "1", "type": "function", "function": function}]
-    return {"choices": [{"message": {"role": "assistant", "tool_calls": calls}}]}
-
-
-def anthropic_reply(request):
-    if isinstance(last := request["messages"][-1]["content"], list):
-        return {"content": [{"type": "text", "text": last[0]["content"]}]}
-    return {"content": [{"type": "tool_use", "id": "1", "name": request["tools"][0]["name"], "input": ARGUMENTS}]}
-
-
 class ScriptedModel(QuietHandler):
     """Calls the first tool, then repeats its result."""
 
     def do_POST(self):
         request = json.loads(self.body())
-        reply = (openai_reply if "chat" in self.path else anthropic_reply)(request)
+        content = [{"type": "tool_use", "id": "1", "name": request["tools"][0]["name"], "input": ARGUMENTS}]
+        if len(request["messages"]) > 1:
+            content = [{"type": "text", "text": request["messages"][-1]["content"][0]["content"]}]
+        reply = {"role": "assistant", "content": content}
         self.reply(200, json.dumps(reply).encode(), [("Content-Type", "application/json")])
 
 
@@ -59,14 +42,14 @@ class ScriptedModel(QuietHandler):
         pytest.param(".llama_index", marks=pytest.mark.needs("llama_index")),
     ],
 )
-def test_the_examples_find_the_code(word, capsys):
-    run_example(word)
+def test_the_examples_find_the_code(word, shop, capsys):
+    [example] = [example for example in EXAMPLES if word in example]
+    exec(example, {"repo": shop})
     assert "shop/tax.py" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(("vendor", "client"), [("openai", "OpenAI"), ("anthropic", "Anthropic")])
-def test_the_tool_loops_bring_code_to_the_model(vendor, client):
-    connect = getattr(importlib.import_module(vendor), client)
-    with running(ScriptedModel) as url, connect(base_url=url, api_key="none") as connected:
-        answer = run_example(f"ask_{vendor}")[f"ask_{vendor}"](connected, "scripted", "Tax?")
-    assert '<file path="shop/tax.py"' in answer
+def test_the_loop_for_anthropic_brings_code_to_the_model(shop):
+    page = (PROJECT / "docs" / "window.md").read_text("utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names := {"ctxkit": ctxkit})
+    with running(ScriptedModel) as url, anthropic.Anthropic(base_url=url, api_key="none") as client:
+        assert '<file path="shop/tax.py"' in names["answer"](client, "scripted", shop, "Tax?")

@@ -116,6 +116,7 @@ def test_what_cannot_be_read_is_named_and_what_is_untrusted_is_no_item(store, me
 
 
 def test_what_one_agent_saves_the_next_finds(tmp_path, monkeypatch):
+    from langchain.tools import ToolRuntime
     from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
     from langchain_core.messages import AIMessage
 
@@ -128,10 +129,20 @@ def test_what_one_agent_saves_the_next_finds(tmp_path, monkeypatch):
     examples = re.findall(r"```python\n(.*?)```", (PROJECT / "docs" / "frameworks.md").read_text("utf-8"), re.DOTALL)
     exec(next(each for each in examples if "CtxkitStore" in each), names := {})
 
+    def save_note(key: str, text: str, runtime: ToolRuntime) -> str:
+        """Save a note for later conversations."""
+        runtime.store.put(("notes",), key, {"text": text})
+        return "Saved."
+
+    def find_notes(query: str, runtime: ToolRuntime) -> str:
+        """Find the notes on a subject."""
+        return "\n".join(item.value["text"] for item in runtime.store.search(("notes",), query=query))
+
     def result_of(tool, **arguments):
         model = Scripted(messages=iter([AIMessage("", tool_calls=[{"id": "c", "name": tool, "args": arguments}]), "."]))
         with ctxkit.Memory(project="shop", path=tmp_path / "memory.sqlite") as memory:
-            return names["agent_with_notes"](model, memory).invoke({"messages": ["Go on."]})["messages"][-2].text
+            agent = names["agent_with_store"](model, [save_note, find_notes], memory)
+            return agent.invoke({"messages": ["Go on."]})["messages"][-2].text
 
     assert result_of("save_note", key="ledger", text="The ledger closes on Fridays.") == "Saved."
     assert result_of("save_note", key="tax", text="The tax is rounded once.") == "Saved."

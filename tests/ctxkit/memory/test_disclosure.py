@@ -181,14 +181,15 @@ def test_what_is_no_conversation_is_refused(memory, conversation):
         memory.distil(conversation)
 
 
-def test_the_examples_in_the_manual_run(tmp_path, repo, monkeypatch, capsys):
+def test_the_examples_in_the_manual_run(tmp_path, shop, monkeypatch, capsys):
     page = (Path(__file__).parents[3] / "docs/memory.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(repo.root)
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CTXKIT_DATA_DIR", str(tmp_path / "data"))
     monkeypatch.setattr("ctxkit.memory.vectors.LazyEmbedder.find", lambda _: HashedWords())
-    monkeypatch.setattr(ctxkit, "open", lambda _: repo)
+    monkeypatch.setattr(ctxkit, "open", lambda _: shop)
     names = {}
     for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(example, names)
     names["memory"].close()
-    assert "Tax is rounded" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "Tax is rounded" in printed and "fresh shop/money.py Money.scaled" in printed

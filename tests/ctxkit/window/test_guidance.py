@@ -149,10 +149,10 @@ def test_a_wrong_argument_is_refused(tmp_path, wrong):
 
 
 def test_the_documented_example_runs(tmp_path, monkeypatch):
-    page = (PROJECT / "docs/skills.md").read_text(encoding="utf-8")
+    page = (PROJECT / "docs/window.md").read_text(encoding="utf-8")
     example = re.search(r"```markdown\n(.*?)```", page, re.DOTALL)[1]
     monkeypatch.chdir(write_files(tmp_path, {"skills/migrations/SKILL.md": example}))
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], made := {})
+    exec(re.search(r"```python\n(guidance.*?)```", page, re.DOTALL)[1], made := {"ctxkit": ctxkit})
     assert names(made["skills"]) == ["migrations"] and not made["guidance"].warnings
 
 

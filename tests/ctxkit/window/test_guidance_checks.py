@@ -75,7 +75,7 @@ def test_what_is_gone_is_reported_and_what_was_never_ours_is_not(tmp_path, capsy
 
 
 def test_the_documented_commands_print_what_is_shown(tmp_path, capsys, monkeypatch):
-    page = (PROJECT / "docs/skills.md").read_text(encoding="utf-8")
+    page = (PROJECT / "docs/window.md").read_text(encoding="utf-8")
     example = re.search(r"```markdown\n(.*?)```", page, re.DOTALL)[1]
     texts = {"AGENTS.md": "Prices are in `src/tax.py`.", "src/CLAUDE.md": "Typed.", "db/1.sql": ""}
     monkeypatch.chdir(write_files(tmp_path, {**CODE, **texts, "skills/migrations/SKILL.md": example}))

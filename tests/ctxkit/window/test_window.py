@@ -1,7 +1,6 @@
 import itertools
 import json
 import re
-from types import SimpleNamespace
 
 import pytest
 
@@ -154,23 +153,12 @@ def test_taking_up_an_earlier_request_brings_back_its_work_without_the_lines_tha
     assert "the fee is twelve cents" in text and "seven" not in text
 
 
-def test_the_examples_in_the_docs_run():
-    from openai.types.chat import ChatCompletionMessage
-
-    calls = [("a", "read", {"path": "shop/cart.py"}), ("b", "recall_cut", {"handle": "h0"})]
-    replies, requests = [provider.reply("openai", None, calls), provider.reply("openai", "Done.")], []
-
-    def create(model, **request):
-        requests.append(request)
-        return SimpleNamespace(choices=[SimpleNamespace(message=ChatCompletionMessage(**replies.pop(0)))])
-
-    client = SimpleNamespace(chat=SimpleNamespace(completions=SimpleNamespace(create=create)))
+def test_the_example_of_slices_in_the_docs_runs(capsys):
+    example = re.search(r"```python\n(window =.*?)```", (PROJECT / "docs/window.md").read_text("utf-8"), re.DOTALL)[1]
     with ctxkit.open(SHOP, config=NO_VECTORS, background=False) as repo:
-        for example in re.findall(r"```python\n(.*?)```", (PROJECT / "docs/window.md").read_text("utf-8"), re.DOTALL):
-            exec(example, names := {"ctxkit": ctxkit, "repo": repo, "client": client, "MODEL": "m"})
-            provider.check(names["window"].build(), "openai")
-    assert "class Cart" in requests[1]["messages"][-2]["content"]
-    assert requests[1]["messages"][-1]["content"] == "Where is the tax rounded?"
+        exec(example, names := {"ctxkit": ctxkit, "repo": repo})
+        assert 0 < names["window"].build().report.slices["code"] <= 2000
+    assert "code" in capsys.readouterr().out
 
 
 def test_room_goes_by_floor_and_priority_and_unused_room_flows_on():

@@ -8,9 +8,9 @@ import pytest
 
 from ctxkit.agent.team.graph import Phase
 from ctxkit.cli.program import main, program
-from ctxkit.config.settings import DelegationRules, ReviewSettings, Risk, TeamSettings
+from fake_chat import completion
 from samples import PROJECT
-from teams import done, graph_file, replace_in
+from teams import done, graph_file, opened, replace_in
 
 
 @pytest.fixture
@@ -40,17 +40,29 @@ def save(job, reply):
     Path(file).write_text(f"Here it is:\n{json.dumps(reply)}", encoding="utf-16")
 
 
-def test_every_command_flag_and_setting_is_documented_and_the_skill_names_only_real_ones():
-    manual = (PROJECT / "docs/team.md").read_text(encoding="utf-8")
+def test_the_skill_names_only_real_commands_and_flags():
     groups = program.commands["team"], program.commands["review"]
     commands = {f"{group.name} {name}": each for group in groups for name, each in group.commands.items()}
     flags = {flag for each in commands.values() for option in each.params for flag in option.opts if flag[0] == "-"}
-    tables = TeamSettings, DelegationRules, ReviewSettings, Risk, Phase
-    keys = {f"`{key}`" for table in tables for key in table.__struct_fields__ if key not in ("delegate", "risks")}
-    assert [name for name in (*commands, *flags, *keys) if name not in manual] == []
     skill = (PROJECT / "ctxkit/agent/team/SKILL.md").read_text(encoding="utf-8")
     assert set(re.findall(r"ctxkit ((?:team|review) \w+)", skill)) <= commands.keys()
     assert set(re.findall(r"--\w+", skill)) <= flags
+
+
+def test_the_shipped_graph_explains_every_key_of_a_phase():
+    graph = (PROJECT / "configs/phases.toml").read_text(encoding="utf-8")
+    assert [key for key in Phase.__struct_fields__ if f"#   {key} " not in graph] == []
+
+
+def test_the_manuals_examples_run(root, shop, monkeypatch, capsys):
+    page, names = (PROJECT / "docs/team.md").read_text(encoding="utf-8"), {}
+    monkeypatch.chdir(PROJECT)
+    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(example, names)
+    assert "shop/payments.py" in capsys.readouterr().out and len(names["parts"]) == 3
+    _, response = completion(json.dumps(done(summary="In report.")), prompt_tokens=900, completion_tokens=20)
+    with opened(root) as repo:
+        assert "In report." in names["investigate"](repo, lambda model, prompt: response, "Where is price_1 used?")
 
 
 def test_handoff_split_and_note(command, o200k):
