@@ -1,6 +1,11 @@
 """Fails if too few packs show all the facts of their task. Usage: gate.py [STRATEGY]
 
-docs/evaluation.md describes the tasks, and says when to change the floors.
+STRATEGY is `default`, or one of configs/strategies.toml. The results stay in .ci/gate-results, for `ctxkit eval report`
+and `explain`. This is an alarm and not a benchmark, so do not tune on its model-labelled questions.
+
+The corpora never change: ctxkit's own tree at commit 00cdab4, which needs a clone with its history, and two archives.
+The budgets are small because at larger ones nearly every pack has its facts, which would hide a loss. Each floor is two
+tasks below the measured count, to allow for differences between processors. Raise the floors when the counts rise.
 """
 
 import json

@@ -93,7 +93,7 @@ class ProviderSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_default
     baseline: Baseline | None = None
     rival: Rival | None = None
     command: tuple[str, ...] = ()
-    """A program that speaks the protocol of docs/providers.md."""
+    """A program that speaks the protocol of docs/tasks-and-providers.md."""
     factory: str = ""
     """`module:name` of a callable that takes the options and returns a provider."""
     options: dict[str, Any] = {}

@@ -1,4 +1,10 @@
-"""Digests of what a row depends on. They are narrow on purpose: a new ranker must not make a slow rival run again."""
+"""Digests of what a row depends on. They are narrow on purpose: a new ranker must not make a slow rival run again.
+
+Every row: the task as asked, the budget, the provider's table, the tokenizer, [index], ctxkit's version, a dir: corpus.
+A strategy's: its settings, weights and own parts, the embedder's name, the format, ctxkit's code and its libraries.
+A baseline's: the providers' code. A factory's: the file that defines it.
+A rival's or a command's: its version and adapter, or the files that it names, and the code that fills the budget.
+"""
 
 import contextlib
 import hashlib

@@ -1,4 +1,4 @@
-"""Any program as a provider. docs/providers.md defines the protocol."""
+"""Any program as a provider. docs/tasks-and-providers.md defines the protocol."""
 
 import contextlib
 import json
@@ -161,7 +161,9 @@ class ProgramProvider:
         try:
             reply = msgspec.convert(self._channel.ask(request, self._corpus.tokenizer.count), _Reply)
         except msgspec.ValidationError as error:
-            raise CtxkitError(f"provider {self._name} gave a bad reply: {error}. See docs/providers.md.") from error
+            raise CtxkitError(
+                f"provider {self._name} gave a bad reply: {error}. See docs/tasks-and-providers.md."
+            ) from error
         if reply.error:
             raise CtxkitError(f"provider {self._name} failed: {reply.error}")
         return reply

@@ -1,10 +1,13 @@
 import re
+import shutil
 import subprocess
 import sys
 import webbrowser
+from pathlib import Path
 
 import pytest
 
+import ctxkit_evals
 from ctxkit import UsageError
 from ctxkit.cli import main
 from ctxkit_evals.experiments import fingerprints
@@ -63,9 +66,10 @@ def test_a_failing_provider_fails_the_gate_and_can_be_asked_again(command, tmp_p
     assert command(*run, "--fail-under", 80)[0] == command(*run, "--only", "yours")[0] == 2
 
 
-def test_one_command_mines_a_history_and_opens_the_comparison(command, tmp_path, monkeypatch):
-    repo, opened = tmp_path / "repo", []
-    monkeypatch.setattr(webbrowser, "open", lambda address: opened.append(address) or True)
+@pytest.fixture
+def repo(tmp_path):
+    """With two commits that make tasks."""
+    repo = tmp_path / "repo"
 
     def commit(message, rate, days):
         tax, refund = f"def tax(price):\n    return price * {rate}\n", f"def refund(age):\n    return age < {days}\n"
@@ -76,6 +80,12 @@ def test_one_command_mines_a_history_and_opens_the_comparison(command, tmp_path,
     commit("Start the shop", 0.1, 14)
     commit("Raise the tax on every price to a fifth", 0.2, 14)
     commit("Allow a refund for a whole month", 0.2, 30)
+    return repo
+
+
+def test_one_command_mines_a_history_and_opens_the_comparison(command, repo, tmp_path, monkeypatch):
+    opened = []
+    monkeypatch.setattr(webbrowser, "open", lambda address: opened.append(address) or True)
     compare = "compare", repo, "--config", PROJECT / "configs" / "no-model.toml", "--out", tmp_path / "out"
     assert command(*compare)[0] == command(*compare, "--no-open")[0] == 0
     assert opened == [(tmp_path / "out" / "report.html").resolve().as_uri()]
@@ -112,12 +122,37 @@ def test_a_bad_config_is_one_error_with_its_remedy(tmp_path, text, said):
         load_experiment(write_files(tmp_path, {"e.toml": text}) / "e.toml")
 
 
-def test_the_manual_has_every_setting_and_its_python_runs(monkeypatch, capsys):
+def test_the_guide_names_every_setting():
     assert not [name for name in (*Experiment.__struct_fields__, *Filter.__struct_fields__) if name not in MANUAL]
-    monkeypatch.chdir(PROJECT)
+
+
+def test_the_guide_compares_two_strategies_when_followed_step_by_step(command, repo, tmp_path, monkeypatch):
+    files = dict(re.findall(r"in `(\w+\.toml)`.*?```toml\n(.*?)```", MANUAL, re.DOTALL))
+    monkeypatch.chdir(write_files(tmp_path / "study", files))
+    printed = {}
+    for name, *arguments in map(str.split, re.findall(r"(?m)^ctxkit eval (.*)", MANUAL)):
+        yours = {"path/to/repo": repo, "TASK": name == "explain" and next(iter(Results(Path("results")).tasks))}
+        status, printed[name], said = command(name, *(yours.get(word, word) for word in arguments))
+        assert status == 0, said
+    heading = re.search(r"```text\n(.*)", MANUAL)[1]
+    assert heading.split() in map(str.split, printed["run"].splitlines())
+    assert re.search(r"default +100%.*\nkeywords +100%", printed["run"])
+    assert "age < 14" in printed["explain"] and "MRR" in printed["report"] and Path("results/report.html").exists()
     exec(re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1], example := {})
-    assert {row["had_all"] for row in example["rows"] if row["provider"] == "readme"} >= {False}
-    assert not any(row["cause"] == "failed" for row in example["rows"])
+    assert (len(example["rows"]), example["missed"]) == (8, [])
+
+
+def test_the_documented_task_and_python_provider_are_judged(tmp_path, monkeypatch):
+    page = (PROJECT / "docs" / "tasks-and-providers.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(PROJECT)
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1], example := {})
+    causes = {row["cause"] for row in example["rows"]}
+    assert "not retrieved" in causes and "failed" not in causes
+
+    shutil.copytree(SHOP, tmp_path / "shop")
+    write_files(tmp_path, {"tasks.jsonl": re.search(r"```json\n(.*?)```", page, re.DOTALL)[1]})
+    [row] = ctxkit_evals.run(tasks=tmp_path / "tasks.jsonl", providers=["oracle"], budgets=[200])
+    assert row["had_all"]
 
 
 def test_help_imports_nothing_heavy():

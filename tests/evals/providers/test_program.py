@@ -93,6 +93,7 @@ def test_a_missing_program_is_named(provider, project):
 
 
 def test_the_documented_program_works(provider, project):
-    [code] = re.findall(r"```python\n(.*?)```", (SHOP.parents[1] / "docs/providers.md").read_text(), re.DOTALL)
+    page = (SHOP.parents[1] / "docs/tasks-and-providers.md").read_text(encoding="utf-8")
+    code = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
     context = provider("mine", project, command=(sys.executable, "-c", code)).provide("Where is gamma?", 100)
     assert context.spans == [Region("gamma.py", 1, 3)]
