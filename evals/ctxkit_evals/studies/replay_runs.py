@@ -1,4 +1,8 @@
-"""Script a seeded run. The choices are made here; every output comes from a real tool."""
+"""Script a seeded run. The choices are made here; every output comes from a real tool.
+
+A needed fact is a source line of 25 to 160 characters that stands once in the source and is used once. All are fixed
+before any strategy runs, and the agent says nothing but its calls, so no message announces one.
+"""
 
 import contextlib
 import itertools

@@ -1,4 +1,20 @@
-"""Reads a query's matches into what a file defines, uses and imports. docs/languages.md lists the captures."""
+"""Reads a query's matches into what a file defines, uses and imports. These are the captures:
+
+@function, @type, @value        a definition, named by @name or by a C @declarator
+@test                           a block named by its description
+@extension                      a block that adds to a type defined elsewhere
+@mixin                          a type, unless it only serves as a namespace
+@owner, @body, @docstring       a definition's receiver type; the end of its signature; the doc inside it
+@derived with @base             a type and what it extends
+@wrapper, @ignore               a node that starts the definition inside it; a definition to drop
+@overload                       a function that the next one of its name continues
+@since_2                        a pattern that memories' older anchors must not see. A new kind of definition in a
+                                released language needs such a mark.
+@reference                      a name that is called or used as a type
+@import, @module, @imported     an import; its target; the names taken
+@namespace, @head, @module_doc  the file's package; other lines of its head; its doc
+@comment, @attribute            lines that belong to the definition below
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterable

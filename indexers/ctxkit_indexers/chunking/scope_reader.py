@@ -1,4 +1,34 @@
-"""Reads the matches of a language's scope query into `FileScopes`. docs/languages.md lists the captures."""
+"""Reads the matches of a language's scope query into `FileScopes`.
+
+A line `; inherits: OTHER` includes another query, and several patterns may each tell a part of one node. The captures:
+
+@function, @constructor,  a definition that opens a scope, with its @name, its result's @type, and its @owner if it
+@class, @namespace        stands outside its class
+@interface, @extension    a type that is implemented without mention; a block that adds members to its @owner
+@scope, @not_scope        any other scope; an exception
+@base, @returned          what the class around it (or the match's @class) extends; what the function around it returns
+@property, @rebinds_self  a function that is read like a field; one in which `this` is not the enclosing class
+@variable, @assigned      a name that is declared; one that may be assigned several times
+@field, @type_parameter   a name that belongs to the enclosing class; a type parameter
+@type, @value, @each      beside such a name: its type; its value; the collection that it runs over
+@key, @after              beside such a name: the member of the value that it takes; the node after which it is visible
+@alias                    another name for a @value or @module, or for its @key, as in an import
+@wildcard                 something whose members all become visible
+@narrows                  a scope in which the name @called has another @type
+@use, @ignore             every identifier, less those captured as names above; one that refers to nothing
+@words                    unparsed text, such as a macro's body, in which every word is a possible use
+@receiver                 beside a @function or @variable, the type that it extends. Such uses are only possible ones.
+@member, @call            @object and @name; a call of a @callee, or of a @name with or without an @object
+@self, @super, @module    the enclosing class; its bases; a module's path
+@same, @element           a node that is worth any of its @values, as a union is; an element of its @value
+@passes                   a call that is worth its @value, unless the repository defines the callee. @element on a call
+                          works likewise.
+@generic, @list           a @value with type @arguments; a built-in collection of @argument
+@literal, @unknown        anything else that is built in; a type that says nothing
+
+On a name, `#set!` gives a `name`, `key` or `module` that is not written, or moves it to `scope "file"` or
+`scope "function"`. On the root, captured as @file, it sets the language's `Rules`, which `scopes.py` describes.
+"""
 
 import re
 from bisect import bisect_right

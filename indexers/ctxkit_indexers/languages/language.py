@@ -30,7 +30,7 @@ class Grammar(Struct, frozen=True):
 
     module: str
     queries: tuple[str, ...]
-    """Names of files in `queries/`, without `.scm`. docs/languages.md lists the captures."""
+    """Names of files in `queries/`, without `.scm`. `chunking/facts.py` lists the captures."""
     probe: str
     """A line that defines `probe`, with which `ctxkit doctor` tries the installed grammar."""
     function: str = "language"

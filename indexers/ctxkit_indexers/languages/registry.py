@@ -1,4 +1,16 @@
-"""Every language that ctxkit knows, and how a file's language is told from its name and first line."""
+"""Every language that ctxkit knows, and how a file's language is told from its name and first line.
+
+To add a language:
+
+1. Write its `Language` record, for which `lua.py` is a short model, and list it here. Add the grammar's own wheel to
+   pyproject.toml. Bundles such as `tree-sitter-languages` fall behind `tree-sitter`, or download at run time.
+2. Write `queries/NAME.scm`, with the captures that `chunking/facts.py` lists. `queries/go.scm` is a short model.
+3. Add a sample to tests/indexers/chunking/conftest.py, and its row to `test_code.py` beside it.
+4. To follow its imports, give the record `ImportRules`, as `swift.py` does. To resolve uses of names, and not only
+   match them, write `queries/scopes/NAME.scm` with the captures that `chunking/scope_reader.py` lists.
+
+A language without a grammar is only a row in `by_keyword.py`, and a config format a row in `plain.py`.
+"""
 
 import re
 

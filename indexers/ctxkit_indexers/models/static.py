@@ -1,7 +1,7 @@
 """The default embedder: a vector is a weighted sum of rows from a table of terms that ships with ctxkit.
 
 The table was distilled from all-MiniLM-L6-v2 (Reimers and others, Apache 2.0) and then trained to find code. See
-docs/models.md. Its terms are those of the keyword view, so a unit's body is embedded without being read again.
+docs/indexing.md. Its terms are those of the keyword view, so a unit's body is embedded without being read again.
 """
 
 import bisect

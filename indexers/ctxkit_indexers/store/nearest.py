@@ -22,7 +22,7 @@ from ctxkit_indexers.system import remove_tree
 from ctxkit_indexers.views.embeddings import Codes, VectorTable, norms_of
 
 EXACT_UP_TO = 500_000
-"""Vectors. Up to about here, LanceDB would save a query only a few milliseconds. See docs/scale.md."""
+"""Vectors. Up to about here, LanceDB would save a query only a few milliseconds. See docs/large-repositories.md."""
 _MOST_UNCOVERED = 0.1
 """The share of vectors that may be newer than the index. Each query scores them all."""
 _ROWS_OF_A_PARTITION = 2048

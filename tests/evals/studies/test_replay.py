@@ -14,7 +14,7 @@ from samples import PROJECT, SHOP, write_files
 def test_the_documented_command_compares_every_strategy_and_leaves_the_repository_alone(capsys, monkeypatch):
     monkeypatch.chdir(PROJECT)
     before = {path: path.stat().st_mtime_ns for path in SHOP.rglob("*")}
-    command = re.search(r"ctxkit (eval replay datasets/shop.*)", (PROJECT / "docs/replay.md").read_text("utf-8"))[1]
+    command = re.search(r"ctxkit (eval replay datasets/shop.*)", (PROJECT / "docs/studies.md").read_text("utf-8"))[1]
     assert main([*command.split(), "--json"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert [row["strategy"] for row in found["rows"]] == list(playing.STRATEGIES)

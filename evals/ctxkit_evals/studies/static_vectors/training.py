@@ -1,4 +1,7 @@
-"""From a manifest of projects to a table, and how well a table finds changed code in projects that it has not seen."""
+"""From a manifest of projects to a table, and how well a table finds changed code in projects that it has not seen.
+
+The manifest lists each project's `url` and `commit`. Those marked `held_out` only measure the table.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
