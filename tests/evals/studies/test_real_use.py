@@ -1,4 +1,6 @@
 import json
+import re
+import shlex
 import shutil
 
 import pytest
@@ -9,6 +11,7 @@ from ctxkit.traces import tracer
 from ctxkit.traces.log import Log
 from ctxkit_evals.records import Fact
 from ctxkit_evals.tasks import load_tasks
+from samples import PROJECT, SHOP, write_files
 from traced import POST, TAX, TOKEN, opened, pack_of_tax, traced_shop
 
 FIXED_TAX = TAX.replace("price + tax", "round(price + tax)")
@@ -32,6 +35,17 @@ def evaluate(capsys):
 def reported(*places, folder="."):
     pack_of_tax(folder=folder)
     assert main(["traces", "needed", "--repo", folder, *places]) == 0
+
+
+def test_the_documented_steps_turn_a_pack_into_a_task(history, tmp_path, monkeypatch):
+    page = (PROJECT / "docs" / "studies.md").read_text(encoding="utf-8")
+    config, commands = re.search(r"```toml\n(.*?)```\s+```sh\n(.*?)```", page, re.DOTALL).groups()
+    monkeypatch.setenv("CTXKIT_CONFIG", str(write_files(tmp_path, {"own.toml": config}) / "own.toml"))
+    history.commit("Add the shop", {path: (SHOP / path).read_text("utf-8") for path in ("shop/tax.py", "shop/cart.py")})
+    for command in commands.splitlines():
+        assert main(shlex.split(command)[1:]) == 0
+    [task] = load_tasks(history.folder / "tasks.jsonl")
+    assert {fact.path for fact in task.facts} == {"shop/tax.py", "shop/cart.py"}
 
 
 def test_reports_become_a_rate_and_tasks_that_can_be_run(history, evaluate, tmp_path, capsys):
