@@ -8,6 +8,7 @@ trap 'rm -rf "$scratch"' EXIT
 unset PYTHONPATH PYTHONDONTWRITEBYTECODE TIKTOKEN_CACHE_DIR "${!CTXKIT_@}"
 export CTXKIT_CACHE_DIR=$scratch/cache CTXKIT_DATA_DIR=$scratch/data CTXKIT_CONFIG_DIR=$scratch/config
 export CI=true UV_SYSTEM_CERTS=true UV_PYTHON_DOWNLOADS=never
+export PIP_COMPILE=false # Most installed modules are never imported. Python compiles the others as they are.
 
 step() { printf '\n== %s (at %d s)\n' "$1" "$SECONDS"; }
 
@@ -26,7 +27,7 @@ use_real_vocabulary() {
 
 # Installs all that tests marked `needs` use, apart from what only the slow ones do.
 install_extras() {
-    pip install --quiet --no-compile torch==2.13.0 uv # With pip, and first: uv would choose the CUDA build.
+    pip install --quiet torch==2.13.0 uv # With pip, and first: uv would choose the CUDA build.
     uv pip install --quiet --editable ".[dev,langchain-agents,llama-index,openai-agents,pydantic-ai,ragas,ray,sentence-transformers]"
     if ! command -v chromium >/dev/null; then
         apt-get update -qq

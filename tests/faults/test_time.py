@@ -172,6 +172,7 @@ ON_A_FULL_DISK = """
 import json, resource, sys
 import ctxkit
 from indexing import WordEmbedder
+sys.dont_write_bytecode = True  # Python would keep what it had cut short, and later imports would fail.
 resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 with ctxkit.open(sys.argv[1], embedder=WordEmbedder(), background=False) as repo:
     told = repo.pack(sys.argv[2], budget=500).warnings
