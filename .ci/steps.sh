@@ -44,7 +44,7 @@ use_node() {
     fi
 }
 
-# The coding agents that the tests run. The table in docs/setup.md names these versions.
+# The coding agents that the tests run. The table in docs/coding-agents.md names these versions.
 agents=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3)
 slow_agents=(@google/gemini-cli@0.72.0 opencode-ai@1.19.5)
 

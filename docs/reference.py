@@ -26,7 +26,7 @@ OPENING = """\
 # Reference
 
 This page lists every [command](#commands), every [tool](#tools) that an agent gets, and every [setting](#settings). \
-[The library guide](library.md) explains terms such as *pack*, *view* and *unit*. A command also describes itself:
+[The library guide](library.md#terms) explains terms such as *pack*, *view* and *unit*. A command also describes itself:
 
 ```sh
 ctxkit pack --help
@@ -42,7 +42,7 @@ TOOLS = """\
 
 A [coding agent](coding-agents.md) gets these tools, with these descriptions. Arguments in bold are required. An \
 argument means the same as the command's option of that name. The last column is the default of `budget`, the most \
-tokens in a reply. `report_needed` is offered only while [traces](studies.md) are on.
+tokens in a reply. `report_needed` is offered only while [traces](studies.md#traces-of-real-use) are on.
 
 | Tool | Arguments | Description | Budget |
 |---|---|---|---|"""

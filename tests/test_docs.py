@@ -14,6 +14,7 @@ import pytest
 
 from ctxkit.cli.program import program
 from ctxkit.config.settings import Config
+from ctxkit.mcp.agents import AGENTS
 from history import History, git
 from samples import PROJECT
 
@@ -97,6 +98,11 @@ def test_the_reference_explains_every_command_flag_and_setting():
             if isinstance(option, click.Option) and not option.hidden:
                 assert option.help and all(flag in reference for flag in option.opts), (name, option.name)
     assert [name for name in setting_names(Config()) if f"`{name} = " not in reference] == []
+
+
+def test_the_table_of_agents_has_each_one_with_its_limit():
+    rows = re.findall(r"(?m)^\| `([\w-]+)` \|.*?\|.*?\| (.*?) \|.*\|$", text_of(PROJECT / "docs" / "coding-agents.md"))
+    assert dict(rows) == {name: f"{a.reply_bytes:,}" if a.reply_bytes else "Not known" for name, a in AGENTS.items()}
 
 
 def test_the_readmes_python_runs(monkeypatch, capsys):

@@ -1,7 +1,7 @@
 """The table of coding agents: where each keeps its settings, how much it passes on, and which hooks it has.
 
-To add an agent, add a row, and a line to the table in docs/setup.md. Every hook reads this module, so it imports
-nothing heavy. In a path, `{NAME}` stands for the folder that `targets._expanded` gives that name.
+To add an agent, add a row, and a line to the table in docs/coding-agents.md. Every hook reads this module, so it
+imports nothing heavy. In a path, `{NAME}` stands for the folder that `targets._expanded` gives that name.
 """
 
 from collections.abc import Mapping

@@ -1,5 +1,6 @@
 """Drive every tool with both official MCP clients from a cold start, check the replies, and time the server.
 
+    npm install --prefix tests/typescript
     python evals/benchmarks/server.py FOLDER
 
 FOLDER, a Python project, is copied into a new git repository for each client and is never changed. The index is
