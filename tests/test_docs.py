@@ -100,6 +100,21 @@ def test_the_reference_explains_every_command_flag_and_setting():
     assert [name for name in setting_names(Config()) if f"`{name} = " not in reference] == []
 
 
+def test_the_commands_and_flags_in_the_manual_exist():
+    """Many of them cannot be run here, for want of a model, a cluster or a network."""
+    commands, wrong = dict(commands_of(program)), []
+    for page in PAGES:
+        code = [*blocks_of(page, "sh"), *re.findall(r"`([^`\n]+)`", prose_of(page))]
+        for line in re.findall(r"(?m)(?:^|[|&] )(ctxkit [a-z][^|&#\n]*)", "\n".join(code)):
+            words = re.sub(r"\".*?\"|'.*?'", "", line).split()
+            is_group = isinstance(commands.get(" ".join(words[:2])), click.Group)
+            command = commands.get(" ".join(words[: 3 if is_group else 2]))
+            known = {flag for each in command.params for flag in each.opts + each.secondary_opts} if command else set()
+            if not command or {word.split("=")[0] for word in words if word.startswith("--")} - known - {"--help"}:
+                wrong.append(f"{page.name}: {line}")
+    assert wrong == []
+
+
 def test_the_table_of_agents_has_each_one_with_its_limit():
     rows = re.findall(r"(?m)^\| `([\w-]+)` \|.*?\|.*?\| (.*?) \|.*\|$", text_of(PROJECT / "docs" / "coding-agents.md"))
     assert dict(rows) == {name: f"{a.reply_bytes:,}" if a.reply_bytes else "Not known" for name, a in AGENTS.items()}
