@@ -1,5 +1,6 @@
 """Keeps the tests apart from the user's own caches and settings, and makes them repeatable."""
 
+import gc
 import importlib.util
 import os
 import shutil
@@ -27,6 +28,8 @@ def pytest_configure(config):
     config.add_cleanup(patch.undo)
     home = Path(scratch.name)
 
+    gc.set_threshold(100_000)  # At Python's 700, the collector goes through every imported library again and again.
+    patch.setenv("OPENBLAS_NUM_THREADS", "1")  # Its threads would spin at the start of each process.
     patch.setenv("TIKTOKEN_CACHE_DIR", str(vocabulary_folder()))
     patch.setenv("ORT_DISABLE_TELEMETRY", "1")
     patch.delenv("CTXKIT_CONFIG", raising=False)

@@ -86,6 +86,7 @@ def test_a_file_at_the_limit_is_indexed_and_one_of_any_size_past_it_is_listed(ro
     assert skipped(capped) == {"past.txt": over, "vast.c": over, "vast.ipynb": "over 20,000,000 bytes"}
 
 
+@pytest.mark.slow
 def test_a_tree_larger_than_the_kernels_is_admitted_and_one_past_the_limit_is_refused_part_read(
     root, capped, monkeypatch
 ):

@@ -84,7 +84,9 @@ def test_a_killed_update_leaves_the_last_snapshot_or_the_next(tmp_path, cache, b
     assert survivors == {"last", "next"}
 
 
-@pytest.mark.parametrize(("vectors", "kills", "within"), [(False, 6, ""), (True, 2, "vector_cache")])
+@pytest.mark.parametrize(
+    ("vectors", "kills", "within"), [(False, 6, ""), pytest.param(True, 2, "vector_cache", marks=pytest.mark.slow)]
+)
 def test_a_killed_first_build_is_finished_by_the_next(tmp_path, cache, build, vectors, kills, within):
     root = write_files(tmp_path / "root", FILES)
     expected, killed = fresh_answers(root, vectors), 0
