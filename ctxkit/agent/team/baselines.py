@@ -7,11 +7,14 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from ctxkit.agent.team.store import RunFolder, read_versioned
 from ctxkit.engine import Engine, Reading
 from ctxkit.navigate.changes import changes_in
 from ctxkit.navigate.code import Code
 from ctxkit_indexers.notices import gather
 from ctxkit_indexers.source import GitFailure, checkout_around, lines_of, run_git, to_text
+
+BASELINE = "baseline.json"
 
 
 class Baseline(Struct, frozen=True):
@@ -32,6 +35,10 @@ def take_baseline(engine: Engine, for_diff: bool) -> Baseline:
 
     with gather():  # The hand-off reports the index's warnings.
         return engine.read_consistently(answer)
+
+
+def read_baseline(folder: RunFolder, job: str) -> Baseline | None:
+    return read_versioned(folder.file(f"{job}/{BASELINE}"), Baseline, "Delete it, and try again.")
 
 
 def changed_since(engine: Engine, baseline: Baseline, since_ns: int, claimed: Iterable[str]) -> set[str]:

@@ -1,17 +1,15 @@
 """Hold a worker's reply against the facts: its form, its artifacts, the lines it names and the files it changed."""
 
-import os
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from msgspec import structs
 
-from ctxkit.agent.team.baselines import Baseline, changed_since, diff_since
+from ctxkit.agent.team.baselines import BASELINE, changed_since, diff_since, read_baseline
 from ctxkit.agent.team.graph import artifact_name
 from ctxkit.agent.team.handoffs import counter
 from ctxkit.agent.team.ledger import locate
 from ctxkit.agent.team.results import BadResult, Result, read_result
-from ctxkit.agent.team.store import Location, RunFolder, Terms, read_versioned
+from ctxkit.agent.team.store import Location, RunFolder, Terms
 from ctxkit.config.load import is_inside
 from ctxkit.engine import Engine
 from ctxkit.retrieve.scope import relative_path
@@ -19,7 +17,6 @@ from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.phrases import printable, show, some_of, suggest
 from ctxkit_indexers.source import path_filter
 
-BASELINE = "baseline.json"
 MOST_NAMED = 8
 """Of the faults, files or risks in one list, so that an outcome stays short."""
 
@@ -57,7 +54,7 @@ def inspect_reply(engine: Engine, folder: RunFolder, id: str, draft: str, reply:
     if terms.kind == "judge":
         _inspect_findings(engine, terms, result, found)
     if terms.writes:
-        result = _inspect_changes(engine, folder.file(f"{id}/{BASELINE}"), terms, result, found)
+        result = _inspect_changes(engine, folder, id, terms, result, found)
     elif result.changed:
         found.faults.append("the result lists changed files, but this job may only read. Change none.")
     found.result, found.faults = result, list(dict.fromkeys(found.faults))
@@ -76,16 +73,18 @@ def _inspect_findings(engine: Engine, terms: Terms, result: Result, found: Inspe
             found.faults.append(str(error))
 
 
-def _inspect_changes(engine: Engine, file: Path, terms: Terms, result: Result, found: Inspection) -> Result:
+def _inspect_changes(
+    engine: Engine, folder: RunFolder, id: str, terms: Terms, result: Result, found: Inspection
+) -> Result:
     """Returns the result with the files that really changed, and a risk for any that it did not own up to."""
     root = engine.root
     claimed = list(dict.fromkeys(relative_path(root, path) for path in result.changed))
     outside = [path for path in claimed if "\0" in path or not is_inside(root / path, root)]
     inside = [path for path in claimed if path not in outside and not path.startswith((".ctxkit/", ".git/"))]
-    if not (baseline := read_versioned(file, Baseline, "Delete it, and gate the job again.")):
+    if not (baseline := read_baseline(folder, id)):
         found.faults.append("the record of the files before this job is gone, so its edits cannot be checked.")
         return result
-    changed = changed_since(engine, baseline, os.stat(file).st_mtime_ns, inside)
+    changed = changed_since(engine, baseline, folder.file(f"{id}/{BASELINE}").stat().st_mtime_ns, inside)
     found.faults += [f"{show(path)} is outside the repository. List only its own files." for path in outside]
     found.faults += [
         f"{show(path)} is listed as changed, but it did not change." for path in inside if path not in changed

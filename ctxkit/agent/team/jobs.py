@@ -14,8 +14,8 @@ from ctxkit.agent.budget import Budget
 from ctxkit.agent.calls import in_words
 from ctxkit.agent.checkpoint import repository_digest
 from ctxkit.agent.limits import Ceilings, Spent
-from ctxkit.agent.team.baselines import take_baseline
-from ctxkit.agent.team.gate import BASELINE, MOST_NAMED, Inspection, inspect_reply
+from ctxkit.agent.team.baselines import BASELINE, take_baseline
+from ctxkit.agent.team.gate import MOST_NAMED, Inspection, inspect_reply
 from ctxkit.agent.team.handoffs import Brief, Handoff, compose, counter, single_engine
 from ctxkit.agent.team.results import Result, judge_form, reply_form, reply_from
 from ctxkit.agent.team.store import Activity, JobRecord, RunFolder, Spending, Terms
@@ -129,7 +129,7 @@ class Run:
         baseline = self.folder.file(f"{id}/{BASELINE}")
         is_anew = record.state == "passed" or (terms.kind == "task" and record.state == "failed" and not is_retry)
         if terms.writes and (is_anew or not record.launches or not baseline.exists()):
-            write_whole(baseline, msgspec.json.encode(take_baseline(self.engine, terms.kind == "fix")))
+            write_whole(baseline, msgspec.json.encode(take_baseline(self.engine, terms.kind != "task")))
         model = settings.models.get(terms.role) or settings.models.get("default", "")
         with self.folder.editing() as state:
             record = state.jobs.setdefault(id, record)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ctxkit.agent.checkpoint import digest
-from ctxkit.agent.team.graph import Phase, ancestors, load_graph
+from ctxkit.agent.team.baselines import diff_since, read_baseline
+from ctxkit.agent.team.graph import ancestors, load_graph
 from ctxkit.agent.team.handoffs import Brief, checked_task
 from ctxkit.agent.team.jobs import Assignment, Run
+from ctxkit.agent.team.results import Result
 from ctxkit.agent.team.store import State, Terms
 from ctxkit.arguments import PathName
 from ctxkit_indexers.errors import UsageError
@@ -59,7 +61,7 @@ def survey(run: Run) -> tuple[dict[str, PhaseStatus], list[Assignment]]:
                 now = "needs approval"
             else:
                 now = "out of date" if has_passed else "running" if record and record.state == "running" else "ready"
-                due.append(_assignment(state, name, phase, inputs, statuses))
+                due.append(_assignment(run, state, name, inputs, statuses))
             result = record.result if record and has_passed else None
             versions = {each: record.artifacts[each].version for each in result.artifacts} if record and result else {}
             artifacts = {f"{run.folder.path}/{name}/{each}": version for each, version in versions.items()}
@@ -89,8 +91,9 @@ def _inputs(state: State, name: str) -> str:
     return digest([phase.task, phase.scope, phase.artifacts, phase.writes, earlier])
 
 
-def _assignment(state: State, name: str, phase: Phase, inputs: str, earlier: Mapping[str, PhaseStatus]) -> Assignment:
+def _assignment(run: Run, state: State, name: str, inputs: str, earlier: Mapping[str, PhaseStatus]) -> Assignment:
     """It gets references to all earlier artifacts, and only the summaries of the phases just before it."""
+    phase = state.phases[name]
     artifacts = [
         f"{path} (version {version})"
         for other in ancestors(state.phases, name)
@@ -110,7 +113,19 @@ def _assignment(state: State, name: str, phase: Phase, inputs: str, earlier: Map
         artifacts=artifacts,
         earlier="\n".join(summaries),
         query="\n".join([state.task, *changed]),
+        # A writer needs more than the edits, and a diff would not keep to a scope.
+        diff=None if phase.writes or phase.scope else _edits_of(run, results),
     )
     following = [other for other, later in state.phases.items() if name in later.after]
     terms = Terms("phase", phase.role, phase.writes, phase.artifacts or (), phase.scope)
     return Assignment(name, terms, brief, inputs, following)
+
+
+def _edits_of(run: Run, results: Mapping[str, Result]) -> str | None:
+    """The diff of each file that these phases changed. Without a commit, the old lines are not known."""
+    diff, seen = "", set[str]()
+    for name, result in results.items():
+        if result.changed and (baseline := read_baseline(run.folder, name)) and baseline.commit:
+            diff += diff_since(run.engine, baseline, set(result.changed) - seen)
+            seen.update(result.changed)
+    return diff or None

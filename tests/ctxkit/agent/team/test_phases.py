@@ -85,6 +85,24 @@ def test_phases_pass_references_and_an_edit_outdates_what_depends_on_it(root, re
     assert not subprocess.check_output(["git", "-C", root, "status", "--porcelain"])
 
 
+@pytest.mark.parametrize("has_git", [True, False])
+def test_a_reader_is_shown_what_the_writer_before_it_edited(root, tmp_path, has_git):
+    def worker(job):
+        if job.writes:
+            replace_in(root / "app/far.py", "return 150\n", "return -150\n")
+        return diligent(job) | {"changed": ["app/far.py"] * job.writes}
+
+    (root / "app/far.py").write_text("".join(f"def step{n}():\n    return {n}\n\n\n" for n in range(2000)))
+    if not has_git:
+        system.remove_tree(root / ".git")
+    jobs, file = [], graph_file(tmp_path, apply="writes = true", verify='after = ["apply"]')
+    with opened(root) as repo:
+        assert states(ctxkit.Team(repo, recording(jobs, worker)).run("Raise prices", file)) == ["passed"] * 2
+    text = jobs[-1].handoff.text
+    assert ("changed in the diff" in text) == has_git
+    assert not has_git or ("+1 -1" in text and "return -150" in text)
+
+
 def test_an_approval_is_of_the_artifacts_as_they_were(root, repo, tmp_path):
     team = ctxkit.Team(repo, diligent)
     file = graph_file(tmp_path, a="", b='after = ["a"]\napproval = true')
