@@ -53,11 +53,14 @@ class Ranking:
         return replace(self, units=self.units[order], chances=chances[order], signals=signals)
 
     def why(self, at: int) -> dict[str, float]:
-        values = {name: value for name, of_all in self.signals.items() if (value := of_all.item(at))}
-        gains = {name: value * self.weights.get(name, 0) for name, value in values.items() if name not in NOT_REASONS}
-        strongest = sorted((name for name in gains if gains[name] > 0.01), key=gains.__getitem__, reverse=True)
+        gains = {
+            name: gain
+            for name, values in self.signals.items()
+            if name not in NOT_REASONS and (gain := values.item(at) * self.weights.get(name, 0)) > 0.01
+        }
+        strongest = sorted(gains, key=gains.__getitem__, reverse=True)[:_MOST_REASONS]
         asked = {"asked_for": 1.0} if at < self.asked_for else {}
-        return asked | {name: round(float(values[name]), 3) for name in strongest[:_MOST_REASONS]}
+        return asked | {name: round(float(self.signals[name].item(at)), 3) for name in strongest}
 
     def hit(self, at: int) -> Hit:
         unit, table = int(self.units[at]), self.snapshot.units

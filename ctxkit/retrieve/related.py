@@ -69,11 +69,9 @@ def _twins(snapshot: Snapshot, unit: int) -> Ints:
     units, folders = snapshot.units, snapshot.files.folder
     own, file = units.definition[unit], units.file[unit]
     found = snapshot.symbols.defines.find(_name_key(snapshot, own)).documents
-    homes, linked = (
-        units.file[found],
-        np.concatenate([snapshot.imports.imports(file), snapshot.imports.importers(file)]),
-    )
-    twins: Ints = found[(found != own) & ((folders[homes] == folders[file]) | np.isin(homes, linked, kind="table"))]
+    is_near = folders == folders[file]
+    is_near[snapshot.imports.imports(file)] = is_near[snapshot.imports.importers(file)] = True
+    twins: Ints = found[(found != own) & is_near[units.file[found]]]
     return twins
 
 

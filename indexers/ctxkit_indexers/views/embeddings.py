@@ -11,7 +11,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 import simsimd
@@ -20,13 +20,15 @@ from numpy.typing import NDArray
 
 from ctxkit_indexers.arrays import Arrays, Bools, Floats, Ints, Keys, distinct, positions_in
 from ctxkit_indexers.errors import CtxkitError
-from ctxkit_indexers.models.embedders import Embedder
 from ctxkit_indexers.models.static import static_embedder
 from ctxkit_indexers.phrases import counted
 from ctxkit_indexers.source.records import Role
 from ctxkit_indexers.source.roles import role_of
 from ctxkit_indexers.views.terms import key_of, parts_of, words_of
 from ctxkit_indexers.views.view import Segment, Stored, View
+
+if TYPE_CHECKING:  # Each process that parses would wait for it.
+    from ctxkit_indexers.models.embedders import Embedder
 
 NO_CARD = 0
 EMBEDDING_ORDER = (Role.SOURCE, Role.CONFIG, Role.EXAMPLE, Role.DOC, Role.TEST)
@@ -206,11 +208,11 @@ class Embeddings:
 class Int8Encoder:
     """Asks an embedder, which may be a user's, and turns what it returns into 8-bit vectors of one width."""
 
-    def __init__(self, embedder: Embedder) -> None:
+    def __init__(self, embedder: "Embedder") -> None:
         self._embedder = embedder
         self._width = 0
 
-    def encode_cards(self, texts: Sequence[str], embedder: Embedder) -> Codes:
+    def encode_cards(self, texts: Sequence[str], embedder: "Embedder") -> Codes:
         """`embedder` is this encoder's own, or one that runs the same model elsewhere."""
         return self.check_width(codes_from(embedder.name, embedder.embed, texts))
 
