@@ -84,7 +84,7 @@ def in_turns(queues: Iterable[Sequence[Step]]) -> list[Step]:
     return [step for _, step in sorted(numbered, key=lambda pair: pair[0])]
 
 
-_READING_ORDER = (Role.SOURCE, Role.TEST, Role.EXAMPLE, Role.CONFIG, Role.DOC, Role.VENDORED, Role.DATA)
+_READING_ORDER: Sequence[int] = (Role.SOURCE, Role.TEST, Role.EXAMPLE, Role.CONFIG, Role.DOC, Role.VENDORED, Role.DATA)
 _FRONTS = ("__init__", "index", "mod", "lib")
 """Files that by custom pass on what they import."""
 _CODE = re.compile(r"\s*+(?!#[\s#]|//|/\*|\*|--).*\w")
@@ -116,7 +116,7 @@ class Code:
     def standing(self, file: int) -> tuple[int, float, int]:
         """A sort key: source before tests, then the most central first."""
         snapshot = self.snapshot
-        return _READING_ORDER.index(snapshot.files.role[file]), -float(snapshot.imports.centrality[file]), file
+        return _READING_ORDER.index(int(snapshot.files.role[file])), -float(snapshot.imports.centrality[file]), file
 
     def knows_imports(self, file: int) -> bool:
         return not LANGUAGES[self.snapshot.entries[file].language].has_unknown_imports

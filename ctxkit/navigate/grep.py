@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
@@ -12,6 +12,7 @@ from ctxkit.arguments import whole_number
 from ctxkit.engine import Engine
 from ctxkit.navigate.code import Code, Plan, Shown, Step, summary_then
 from ctxkit.retrieve.scope import skipped_files
+from ctxkit_indexers.cancellation import until_cancelled
 from ctxkit_indexers.chunking import digest_of
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.notices import warn
@@ -28,7 +29,10 @@ _MOST_CHARACTERS_OF_A_TOKEN = 5
 _NAMES_SHARE = 0.2
 """Of the budget, about the most that goes to naming the files that were cut."""
 _CHARACTERS_OF_A_NAME_TOKEN = 3
-_NOT_IN_A_WORD = r"[^\pL\pN_]"
+_NOT_IN_A_WORD = rb"[^\pL\pN_]"
+_REST_OF_THE_LINE = rb"\C*?$\C"
+"""With its line break, so that no line is found twice. `\\C` is any byte."""
+_QUOTATION = re.compile(rb"\\Q(.*?)(?:\\E|$)|\\.")
 _ESCAPE = re.compile(r"\\(?:[pPx]\{[^}]*\}|[pP].|x..|.)|\(\?P?<\w+>|\(\?[a-zA-Z-]+")
 """Parts of a pattern whose capitals are syntax, and so say nothing about the case that is wanted."""
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
@@ -56,11 +60,13 @@ class Pattern:
         options.case_sensitive = not (self.ignore_case or (self.smart_case and letters == letters.lower()))
         source = self.text.encode(errors="replace")
         source = re2.escape(source) if self.literal else source
-        edge = _NOT_IN_A_WORD.encode()
+        # A quotation may be left open, and would then take in what follows the pattern.
+        whole = b"(?:%b)" % _QUOTATION.sub(lambda part: part[0] if part[1] is None else re2.escape(part[1]), source)
+        whole = b"(?:^|%b)%b(?:%b|$)" % (_NOT_IN_A_WORD, whole, _NOT_IN_A_WORD) if self.word else whole
         try:
+            # The bare pattern finds the first line, because RE2 skips ahead quickly only to a literal at its start.
             search = re2.compile(b"(?m)" + source, options).search
-            # Checked apart, because RE2 skips ahead quickly only to a pattern that starts with a literal.
-            as_word = self.word and re2.compile(b"(?m)(?:^|%b)(?:%b)(?:%b|$)" % (edge, source, edge), options).search
+            to_line_ends = re2.compile(b"(?m)" + whole + _REST_OF_THE_LINE, options).finditer
         except re2.error as error:
             cause = printable(error.args[0].decode(errors="replace").replace("(?m)", ""))[:200]
             raise UsageError(
@@ -69,14 +75,11 @@ class Pattern:
             ) from None
 
         def matching_lines(text: bytes) -> Iterator[int]:
-            line, start = 1, 0
-            while start < len(text) and (found := search(text, start, len(text) - 1)):
-                at = found.start()
-                line += text.count(b"\n", start, at)
-                end = text.index(b"\n", at)
-                if not as_word or as_word(text, text.rfind(b"\n", 0, at) + 1, end):
-                    yield line
-                line, start = line + 1, end + 1
+            line, counted_to, first = 1, 0, search(text)
+            for found in to_line_ends(text, text.rfind(b"\n", 0, first.start()) + 1) if first else ():
+                at = found.span()[0]
+                line, counted_to = line + text.count(b"\n", counted_to, at), at
+                yield line
 
         return matching_lines
 
@@ -146,7 +149,7 @@ def _search(code: Code, pattern: Pattern, wanted: Callable[[str], bool]) -> tupl
     if not files and len(snapshot.files):
         warn("files", "the paths and globs leave no file. Globs are written as in a .gitignore.")
     matches, withheld = {}, 0
-    for file, text in _texts_of(code, files):
+    for file, text in _texts_of(code, until_cancelled(files)):
         secrets = frozenset(snapshot.entries[file].secrets)
         withheld += len(secrets)
         if lines := [line for line in matching_lines(text) if line not in secrets]:
@@ -159,7 +162,7 @@ def _search(code: Code, pattern: Pattern, wanted: Callable[[str], bool]) -> tupl
     return heading, {file: matches[file] for file in sorted(matches, key=code.standing)}
 
 
-def _texts_of(code: Code, files: Sequence[int]) -> Iterator[tuple[int, bytes]]:
+def _texts_of(code: Code, files: Iterable[int]) -> Iterator[tuple[int, bytes]]:
     """As UTF-8, with `\\n` after every line, and with withheld lines emptied, so that no pattern can probe them."""
     entries, known = code.snapshot.entries, _texts.setdefault(code.engine, {})
     for file in files:

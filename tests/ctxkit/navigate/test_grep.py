@@ -158,3 +158,10 @@ def test_the_tools_that_take_include_take_exclude(repo):
         assert "shop/shipping.py" in tools.call(tool, {key: "shipping_fee"})
         reply = tools.call(tool, {key: "shipping_fee", "exclude": "shipping.py"})
         assert "shop/cart.py" in reply and not re.search(r'(path="|\n)shop/shipping.py', reply)
+
+
+@pytest.mark.parametrize("word", [False, True])
+@pytest.mark.parametrize("pattern", [r"\Qself.lines", r"\Qself.\Elines", r"self\.lines|\\Q"])
+def test_a_quotation_is_plain_text_whether_or_not_it_is_closed(repo, pattern, word):
+    expected = matches(repo.grep("self.lines", literal=True, word=word))
+    assert expected and matches(repo.grep(pattern, word=word)) == expected
