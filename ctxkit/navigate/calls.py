@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from ctxkit.arguments import whole_number
 from ctxkit.navigate.code import Code, Plan, Shown, Step, summary_then
-from ctxkit.navigate.symbols import named_units, one_definition, resolved_uses
-from ctxkit.retrieve.references import references_of
+from ctxkit.navigate.symbols import named_units, one_definition, resolved_uses, resolving
+from ctxkit.retrieve.references import ReferenceGraph
 from ctxkit_indexers.cancellation import until_cancelled
 from ctxkit_indexers.chunking import Kind
 from ctxkit_indexers.errors import UsageError
@@ -30,9 +30,9 @@ class Call:
     doubt: str = ""
 
 
-def callees(code: Code, unit: int) -> list[Call]:
+def callees(code: Code, references: ReferenceGraph, unit: int) -> list[Call]:
     """The functions that a definition calls or passes on, the types that it constructs, and what overrides those."""
-    table, references = code.snapshot.units, references_of(code.engine.index, code.snapshot)
+    table = code.snapshot.units
     file, found = int(table.file[unit]), dict[int, Call]()
     end = int(table.end[code.members(unit)[-1]])
     for use, used in references.used_by(file, int(table.start[unit]), end):
@@ -53,16 +53,16 @@ def callees(code: Code, unit: int) -> list[Call]:
     ]
 
 
-def callers(code: Code, unit: int) -> list[Call]:
+def callers(code: Code, references: ReferenceGraph, unit: int) -> list[Call]:
     """The definitions that use it, certain ones first. A use of a method that it overrides may reach it too."""
-    table, references = code.snapshot.units, references_of(code.engine.index, code.snapshot)
+    table = code.snapshot.units
     own = references.defined_in(unit)
     above = [base for definition in own for base in references.overridden(definition)]
-    uses = resolved_uses(code, own) if own else []
+    uses = resolved_uses(code, references, own)
     if table.kind[unit] == Kind.TYPE:  # To name a type is not to call it.
         called = {(use.file, use.line) for use in references.uses(own) if use.is_call}
         uses = [use for use in uses if (use.file, use.line) in called]
-    through = [use for use in (resolved_uses(code, above) if above else ()) if use.is_certain]
+    through = [use for use in resolved_uses(code, references, above) if use.is_certain]
     found: dict[int, Call] = {}
     for doubt, some in ("", [use for use in uses if use.is_certain]), (_OVERRIDE, through), (_POSSIBLE, uses):
         for use in some:
@@ -73,30 +73,24 @@ def callers(code: Code, unit: int) -> list[Call]:
 
 
 def plan_calls(code: Code, name: object, to: object, upward: bool, depth: int) -> Plan:
-    with code.engine.locked():  # The resolved graph is not safe across threads.
-        return _plan(code, name, to, upward, depth)
-
-
-def _plan(code: Code, name: object, to: object, upward: bool, depth: int) -> Plan:
-    depth, references = whole_number(depth, "the depth", 1), references_of(code.engine.index, code.snapshot)
+    depth = whole_number(depth, "the depth", 1)
     starts = named_units(code, name) if to else one_definition(code, name)
-    if not any(references.defined_in(unit) for unit in starts):
-        raise UsageError(f"{name} is no function or type whose calls can be resolved. Look it up as a symbol.")
-    plan = _chain(code, starts, named_units(code, to), f"{name} to {to}") if to else None
-    plan = plan or _tree(code, starts, upward, depth, str(name))
-    for file in references.files.changed:
-        code.lines(file)  # Noticing the change starts the reply again.
-    return plan
+    with resolving(code) as references:
+        if not any(references.defined_in(unit) for unit in starts):
+            raise UsageError(f"{name} is no function or type whose calls can be resolved. Look it up as a symbol.")
+        if to:
+            return _chain(code, references, starts, named_units(code, to), f"{name} to {to}")
+        return _tree(code, references, starts, upward, depth, str(name))
 
 
-def _tree(code: Code, starts: Sequence[int], upward: bool, depth: int, name: str) -> Plan:
+def _tree(code: Code, references: ReferenceGraph, starts: Sequence[int], upward: bool, depth: int, name: str) -> Plan:
     """Explored level by level until the budget is spent, so that a cut tree loses its deepest level."""
     children: dict[int, list[tuple[int | None, str]]] = {}
     seen, queue, unshown = set(starts), deque((unit, 1) for unit in starts), 0
     room = (code.budget - 60) * _CHARACTERS_OF_A_TOKEN
     while queue and room > 0:
         unit, level = queue.popleft()
-        for call in until_cancelled(callers(code, unit) if upward else callees(code, unit)):
+        for call in until_cancelled((callers if upward else callees)(code, references, unit)):
             other = call.caller if upward else call.callee
             line = call.line if upward else _first_line(code, other)
             remarks = ", ".join(filter(None, [call.doubt, "again" * (other in seen)]))
@@ -125,15 +119,16 @@ def _tree(code: Code, starts: Sequence[int], upward: bool, depth: int, name: str
     return Plan(heading, steps, summary_then(remedy))
 
 
-def _chain(code: Code, starts: Sequence[int], ends: Sequence[int], subject: str) -> Plan:
+def _chain(code: Code, references: ReferenceGraph, starts: Sequence[int], ends: Sequence[int], subject: str) -> Plan:
     """Possible calls are tried only if no chain is certain. They can be found from the callee's side alone."""
     roles = code.snapshot.unit_roles
 
     def forward(unit: int) -> Iterator[tuple[int, Call]]:
-        return ((call.callee, call) for call in callees(code, unit) if call.callee in ends or _runs(code, call.callee))
+        calls = callees(code, references, unit)
+        return ((call.callee, call) for call in calls if call.callee in ends or _runs(code, call.callee))
 
     def backward(unit: int) -> Iterator[tuple[int, Call]]:
-        calls = [call for call in callers(code, unit) if call.caller in starts or _runs(code, call.caller)]
+        calls = [call for call in callers(code, references, unit) if call.caller in starts or _runs(code, call.caller)]
         return ((call.caller, call) for call in calls if roles[call.caller] != Role.TEST or call.caller in starts)
 
     chain, is_complete = _shortest(starts, ends, forward, _MOST_FORWARD)

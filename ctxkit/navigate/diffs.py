@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from ctxkit.navigate.changes import Change, Line, changes_in, changes_of
 from ctxkit.navigate.code import Code, Plan, Shown, Step, in_turns, summary_then
-from ctxkit.navigate.symbols import Use, resolved_uses, uses_of
+from ctxkit.navigate.symbols import Use, resolved_uses, resolving, uses_of
 from ctxkit.pack.frame import Passage
 from ctxkit.retrieve.graph import callees_of
-from ctxkit.retrieve.references import references_of
+from ctxkit.retrieve.references import ReferenceGraph
 from ctxkit_indexers.cancellation import until_cancelled
 from ctxkit_indexers.chunking import Kind
 from ctxkit_indexers.errors import UsageError
@@ -72,8 +72,8 @@ def plan_diff(code: Code, range: object) -> Plan:
     listing = [Step("file names", note=_described(change)) for change in changes]
     edits = [step for change in changes for step in _edit_steps(code, change)]
     bodies = [Step("enclosing blocks", code.snapshot.path_of(unit), code.body(unit, "changed")) for unit in of_code]
-    with code.engine.locked():  # The resolved graph is not safe across threads.
-        related = _related(code, changes, of_code[:_MOST_FOLLOWED])
+    with resolving(code) as references:
+        related = _related(code, references, changes, of_code[:_MOST_FOLLOWED])
     parts = (listing, _LIST_SHARE), (edits, _EDITS_SHARE), (related, _RELATED_SHARE), (bodies, _BODIES_SHARE)
     firsts, rests = zip(*(code.split(steps, share * code.budget) for steps, share in parts), strict=True)
     heading = f"{counted(len(changes), 'files')} changed in {subject}. Line numbers are those on disk now."
@@ -166,11 +166,13 @@ def _runs(lines: Sequence[Line]) -> Iterator[list[Line]]:
         yield run
 
 
-def _related(code: Code, changes: Sequence[Change], units: Sequence[int]) -> list[Step]:
+def _related(code: Code, references: ReferenceGraph, changes: Sequence[Change], units: Sequence[int]) -> list[Step]:
     snapshot, table = code.snapshot, code.snapshot.units
     definitions = list(dict.fromkeys(int(table.definition[unit]) for unit in units))
     used = [
-        _users(code, unit, name) for unit in until_cancelled(definitions) for name in _names_of(code, unit, changes)
+        _users(code, references, unit, name)
+        for unit in until_cancelled(definitions)
+        for name in _names_of(code, unit, changes)
     ]
     gone = dict.fromkeys(pair for change in changes[:_MOST_FOLLOWED] for pair in _gone(code, change))
     used += [uses_of(code, name, [] if file < 0 else [file]) for name, file in until_cancelled(gone)]
@@ -186,23 +188,25 @@ def _related(code: Code, changes: Sequence[Change], units: Sequence[int]) -> lis
                 if table.kind[unit] != Kind.IMPORTS
             ]
         )
-    called = dict.fromkeys(callee for unit in units for callee in _used_by(code, unit) if callee not in definitions)
+    called = dict.fromkeys(
+        callee for unit in units for callee in _used_by(code, references, unit) if callee not in definitions
+    )
     callees = [Step("callees", snapshot.path_of(unit), code.signature(unit, "callee", fields=True)) for unit in called]
     return in_turns([in_turns(callers), in_turns(tests), callees])
 
 
-def _users(code: Code, unit: int, name: str) -> list[Use]:
+def _users(code: Code, references: ReferenceGraph, unit: int, name: str) -> list[Use]:
     """Certain uses, those of what it overrides, and as many doubtful ones as can be believed."""
-    table, references = code.snapshot.units, references_of(code.engine.index, code.snapshot)
+    table = code.snapshot.units
     is_common = len(code.snapshot.symbols.definitions(name)) > _MOST_NAMESAKES
     if not (own := references.defined_in(unit, name)):
         *outer, _ = table.name(unit).split(".")
         name = outer[-1] if outer and name in _CONSTRUCTORS else name
         uses = uses_of(code, name, [int(table.file[unit])], is_member=bool(table.parent[unit] >= 0))
         return [use for use in uses if use.is_near or not is_common]
-    uses = resolved_uses(code, own)
+    uses = resolved_uses(code, references, own)
     above = [base for definition in own for base in references.overridden(definition)]
-    certain = [use for use in (*uses, *(resolved_uses(code, above) if above else ())) if use.is_certain]
+    certain = [use for use in (*uses, *resolved_uses(code, references, above)) if use.is_certain]
     possible = [use for use in uses if not use.is_certain]
     if len(possible) > _MOST_POSSIBLE:
         left_out = f"{len(possible):,} possible uses of {table.name(unit) or name} are left out"
@@ -211,9 +215,9 @@ def _users(code: Code, unit: int, name: str) -> list[Use]:
     return certain + possible
 
 
-def _used_by(code: Code, unit: int) -> list[int]:
+def _used_by(code: Code, references: ReferenceGraph, unit: int) -> list[int]:
     """The functions and types that a unit certainly uses, or, where its language is not resolved, likely calls."""
-    table, references = code.snapshot.units, references_of(code.engine.index, code.snapshot)
+    table = code.snapshot.units
     if references.files[file := int(table.file[unit])].expressions:
         used = references.used_by(file, int(table.start[unit]), int(table.end[unit]))
         found = [int(table.definition[definition.unit]) for _, definition in used]

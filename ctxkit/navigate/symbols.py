@@ -1,14 +1,15 @@
 """A name's definitions and its references."""
 
+import contextlib
 import difflib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ctxkit.navigate.code import Code, Plan, Step, in_turns, summary_then
-from ctxkit.retrieve.references import DefinitionSite, references_of
+from ctxkit.retrieve.references import DefinitionSite, ReferenceGraph, references_of
 from ctxkit_indexers.arrays import Bools, Ints
 from ctxkit_indexers.chunking import Kind
 from ctxkit_indexers.errors import UsageError
@@ -78,15 +79,21 @@ def uses_of(code: Code, name: str, homes: Sequence[int], *, is_member: bool = Fa
     return sorted(uses, key=order)
 
 
-def resolved_uses(code: Code, definitions: Sequence[DefinitionSite]) -> list[Use]:
+@contextlib.contextmanager
+def resolving(code: Code) -> Iterator[ReferenceGraph]:
+    with references_of(code.engine.index, code.snapshot) as references:
+        yield references
+        for file in references.files.changed:
+            code.lines(file)  # Noticing the change starts the reply again.
+
+
+def resolved_uses(code: Code, references: ReferenceGraph, definitions: Sequence[DefinitionSite]) -> list[Use]:
     """Certain uses before possible ones, and within each source before tests."""
-    snapshot, references = code.snapshot, references_of(code.engine.index, code.snapshot)
+    snapshot = code.snapshot
     near = np.zeros(len(snapshot.files), bool)
     for file in dict.fromkeys(definition.file for definition in definitions):
         near |= code.within_reach(file)
     found = [one for one in references.uses(definitions) if one.line not in snapshot.entries[one.file].secrets]
-    for file in references.files.changed:
-        code.lines(file)  # Noticing the change starts the reply again.
 
     def order(use: Use) -> tuple[object, ...]:
         role, *centrality = code.standing(use.file)
@@ -150,19 +157,20 @@ def _checked(name: object) -> str:
 
 def plan_symbol(code: Code, name: object, is_wanted: Callable[[str], bool] = lambda path: True) -> Plan:
     """`is_wanted` chooses among the uses and implementations, and among the definitions if it keeps any."""
-    with code.engine.locked():  # The resolved graph is not safe across threads.
-        return _plan(code, _checked(name), is_wanted)
+    with resolving(code) as references:
+        return _plan(code, references, _checked(name), is_wanted)
 
 
-def _plan(code: Code, name: str, is_wanted: Callable[[str], bool]) -> Plan:
-    snapshot, references = code.snapshot, references_of(code.engine.index, code.snapshot)
+def _plan(code: Code, references: ReferenceGraph, name: str, is_wanted: Callable[[str], bool]) -> Plan:
+    snapshot = code.snapshot
     bare, found = _definitions(code, name)
     found = [unit for unit in found if is_wanted(snapshot.path_of(unit))] or found
     references.files.load(snapshot.units.file[found].tolist())
     definitions = {unit: references.defined_in(unit, bare) for unit in found}
     resolved = [one for some in definitions.values() for one in some]
     unresolved = [unit for unit in found if not definitions[unit]]
-    uses = [*resolved_uses(code, resolved), *(_by_name(code, bare, resolved, unresolved) if bare else ())]
+    uses = resolved_uses(code, references, resolved)
+    uses += _by_name(code, references, bare, resolved, unresolved) if bare else ()
     if not found and (spelled_exactly(code, bare) or not uses):
         raise UsageError(_unknown(code, name, bare))
     uses = [use for use in _each_line_once(uses) if is_wanted(snapshot.files.paths[use.file])]
@@ -201,9 +209,11 @@ def _implementation(code: Code, unit: int) -> Step:
     return Step("implementations", code.snapshot.path_of(unit), [replace(own, label="implementation"), *around])
 
 
-def _by_name(code: Code, name: str, resolved: Sequence[DefinitionSite], unresolved: Sequence[int]) -> list[Use]:
+def _by_name(
+    code: Code, references: ReferenceGraph, name: str, resolved: Sequence[DefinitionSite], unresolved: Sequence[int]
+) -> list[Use]:
     """The uses that the resolver cannot judge, because it cannot read their files or the definition's."""
-    table, references = code.snapshot.units, references_of(code.engine.index, code.snapshot)
+    table = code.snapshot.units
     files, units = references.files, [*unresolved, *(one.unit for one in resolved)]
     homes = table.file[units].tolist()
     is_member = bool(units) and all(table.parent[unit] >= 0 for unit in units)

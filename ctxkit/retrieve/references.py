@@ -3,14 +3,18 @@
 The index narrows each question to the files that mention a name. Only those are read, and the resolver judges them.
 """
 
+import contextlib
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary, proxy
 
 import numpy as np
 
-from ctxkit.retrieve.resolver import TYPES, UNBOUND, UNKNOWN, Resolver, Symbol, Values
+from ctxkit.retrieve.resolver import TYPES, Resolver
+from ctxkit.retrieve.values import UNBOUND, UNKNOWN, Symbol, Values, symbols_in
 from ctxkit_indexers.build import Index, ScopedFiles
+from ctxkit_indexers.cancellation import holding
 from ctxkit_indexers.chunking import CONSTRUCTOR, Declares, Expression, Op
 from ctxkit_indexers.store import Snapshot
 from ctxkit_indexers.views import name_keys, term_keys, words_of
@@ -63,7 +67,7 @@ class ReferenceGraph:
         declared = [Symbol(file, one) for one in scopes.declarations.get(name, ()) if scopes.bindings[one].line == line]
         used = [number for number in scopes.uses.get(name, ()) if scopes.expressions[number].line == line]
         found = [one for one in declared if self._resolver.binding(one).kind != Declares.ALIAS]
-        found = found or [one for number in used for one in _symbols(self._resolver.targets(file, number))]
+        found = found or [one for number in used for one in symbols_in(self._resolver.targets(file, number))]
         return [self._definition(one) for one in dict.fromkeys(found or declared)]
 
     def used_by(self, file: int, start: int, end: int) -> list[tuple[Reference, DefinitionSite]]:
@@ -77,7 +81,7 @@ class ReferenceGraph:
         ]
         for number in sorted(numbers, key=lambda number: scopes.expressions[number].offset):
             use = scopes.expressions[number]
-            for symbol in _symbols((*self._resolver.targets(file, number), *self._constructed(file, number))):
+            for symbol in symbols_in((*self._resolver.targets(file, number), *self._constructed(file, number))):
                 if self._resolver.binding(symbol).name and not self._is_local_variable(symbol):
                     found[self._reference(file, use, True), self._definition(symbol)] = None
         return list(found)
@@ -125,13 +129,13 @@ class ReferenceGraph:
         built += [subtype for one in built for subtype in self._subtypes(one)]
         for file, number in self._mentions([*wanted, *built]):
             targets, use = resolver.targets(file, number), self.files[file].expressions[number]
-            if any(one in wanted for one in _symbols(targets + (self._constructed(file, number) if built else ()))):
+            if any(one in wanted for one in symbols_in(targets + (self._constructed(file, number) if built else ()))):
                 yield self._reference(file, use, True)
             elif not built and self._may_mean(use, file, wanted) and self._is_possible(file, use, targets, owners):
                 yield self._reference(file, use, False)
         for file in dict.fromkeys(one.file for one in built):  # Through `super(...)`, `this(...)` or `cls(...)`.
             for number in self.files[file].uses.get(CONSTRUCTOR, ()):
-                if any(one in wanted for one in _symbols(self._constructed(file, number))):
+                if any(one in wanted for one in symbols_in(self._constructed(file, number))):
                     yield self._reference(file, self.files[file].expressions[number], True)
 
     def _mentions(self, sought: list[Symbol]) -> Iterator[tuple[int, int]]:
@@ -149,7 +153,7 @@ class ReferenceGraph:
                 for alias, number in scopes.aliases:
                     is_new = alias != name and (alias, file) not in names and len(names) < _MOST_NAMES
                     may_lead_here = is_new and scopes.expressions[number].name in (name, "")
-                    if may_lead_here and any(one in sought for one in _symbols(resolver.targets(file, number))):
+                    if may_lead_here and any(one in sought for one in symbols_in(resolver.targets(file, number))):
                         names.append((alias, file))
 
     def _constructed(self, file: int, number: int) -> Values:
@@ -172,19 +176,19 @@ class ReferenceGraph:
         if use.name == "default":
             return False
         is_open_call = rules.open_types and use.op == Op.NAME and use.is_called
-        if is_open_call and any(map(self._is_local_variable, _symbols(targets))):
+        if is_open_call and any(map(self._is_local_variable, symbols_in(targets))):
             return True  # In Kotlin and Ruby, a call passes over a variable that cannot be called.
         if use.op == Op.NAME and not (owners and rules.implicit_self):
             return not owners and (UNKNOWN in targets or UNBOUND in targets)
         if UNKNOWN in targets or UNBOUND in targets or not targets:
             return bool(owners) or rules.top_level == "file" or not rules.closed
-        if rules.open_types and not _symbols(targets) and self._is_extension(use.name, file):
+        if rules.open_types and not symbols_in(targets) and self._is_extension(use.name, file):
             return True
         if not owners:
             return False
         # The receiver may be of a subtype at run time, or the member that it has may override the one sought.
-        found = [owner for one in _symbols(targets) for owner in self._resolver.owners(one)]
-        receivers = _symbols(self._resolver.values(file, use.operands[0])) if use.op == Op.MEMBER else found
+        found = [owner for one in symbols_in(targets) for owner in self._resolver.owners(one)]
+        receivers = symbols_in(self._resolver.values(file, use.operands[0])) if use.op == Op.MEMBER else found
         return self._is_below(owners, receivers) or self._is_below(found, owners)
 
     def _is_extension(self, name: str, asker: int) -> bool:
@@ -195,7 +199,7 @@ class ReferenceGraph:
     def _is_below(self, types: Sequence[Symbol], others: Sequence[Symbol]) -> bool:
         """Whether one of the types extends or implements one of the others."""
         return any(
-            other in _symbols(self._resolver.ancestors(one)) or self._satisfies(one, other)
+            other in symbols_in(self._resolver.ancestors(one)) or self._satisfies(one, other)
             for one in types
             for other in others
             if one not in others
@@ -204,7 +208,7 @@ class ReferenceGraph:
     def _satisfies(self, one: Symbol, interface: Symbol) -> bool:
         """Methods are compared by name alone."""
         methods = self._required(interface)
-        return bool(methods) and all(_symbols(self._resolver.member(one, name, True)) for name in methods)
+        return bool(methods) and all(symbols_in(self._resolver.member(one, name, True)) for name in methods)
 
     def _required(self, interface: Symbol) -> list[str]:
         """The methods of an interface that needs no mention to be implemented."""
@@ -213,7 +217,7 @@ class ReferenceGraph:
             return []
         return [
             name
-            for one in _symbols(resolver.ancestors(interface))
+            for one in symbols_in(resolver.ancestors(interface))
             if resolver.binding(one).kind in TYPES
             for name, numbers in self.files[one.file].scopes[resolver.binding(one).inner].names.items()
             if self.files[one.file].bindings[numbers[0]].kind == Declares.FUNCTION
@@ -240,7 +244,7 @@ class ReferenceGraph:
             self.files.load(files := sorted({parent.file, *aliased, *snapshot.units.file[units].tolist()}))
             for file in files:
                 for scope in self.files[file].scopes:
-                    if any(parent in _symbols(resolver.values(file, number)) for number in scope.bases):
+                    if any(parent in symbols_in(resolver.values(file, number)) for number in scope.bases):
                         child = Symbol(file, scope.binding)
                         is_block = resolver.binding(child).kind == Declares.EXTENSION
                         new = [one for one in (resolver.owners(child) if is_block else [child]) if one not in found]
@@ -283,15 +287,14 @@ class ReferenceGraph:
 
 
 _latest: WeakKeyDictionary[Index, ReferenceGraph] = WeakKeyDictionary()
+_locks: WeakKeyDictionary[Index, threading.Lock] = WeakKeyDictionary()
 
 
-def references_of(index: Index, snapshot: Snapshot) -> ReferenceGraph:
-    """The snapshot's resolved graph, which keeps its answers until a file changes. Use it under the engine's lock."""
-    last = _latest.get(index)
-    if last is None or last.snapshot is not snapshot or last.files.changed:
-        last = _latest[index] = ReferenceGraph(ScopedFiles(proxy(index), snapshot, last.files if last else None))
-    return last
-
-
-def _symbols(values: Values) -> list[Symbol]:
-    return [value.plain for value in values if isinstance(value, Symbol)]
+@contextlib.contextmanager
+def references_of(index: Index, snapshot: Snapshot) -> Iterator[ReferenceGraph]:
+    """The snapshot's resolved graph, which keeps its answers until a file changes. Threads take turns with it."""
+    with holding(_locks.setdefault(index, threading.Lock())):
+        last = _latest.get(index)
+        if last is None or last.snapshot is not snapshot or last.files.changed:
+            last = _latest[index] = ReferenceGraph(ScopedFiles(proxy(index), snapshot, last.files if last else None))
+        yield last

@@ -3,103 +3,45 @@
 One resolver serves every language. Each answer is a tuple of possibilities, of which `UNKNOWN` may be one.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterable, Iterator
 
+from ctxkit.retrieve.values import (
+    LIBRARY,
+    UNBOUND,
+    UNKNOWN,
+    Memo,
+    ModuleValue,
+    Outside,
+    PackageValue,
+    Symbol,
+    Value,
+    Values,
+    as_instance,
+    as_outside,
+    is_own_module,
+    symbols_in,
+    with_arguments,
+)
 from ctxkit_indexers.build import ScopedFiles
 from ctxkit_indexers.chunking import Binding, Declares, Expression, Op
 from ctxkit_indexers.views import name_keys
 
-
-class Symbol(NamedTuple):
-    """A binding in one of the repository's files, or an instance of the class that it declares."""
-
-    file: int
-    number: int
-    arguments: "tuple[Values, ...]" = ()
-    """A class's type arguments."""
-    is_instance: bool = False
-    receiver: "Symbol | None" = None
-    """For a member, the class that has it, whose type arguments fill in the member's type."""
-
-    @property
-    def plain(self) -> "Symbol":
-        return Symbol(self.file, self.number)
-
-
-class ModuleValue(NamedTuple):
-    asker: int
-    path: str
-    file: int
-    """-1 for a library, or for a folder that only holds modules."""
-
-
-class PackageValue(NamedTuple):
-    """The files that share their top-level names. `member` is one of them, and tells the language."""
-
-    name: str
-    member: int
-
-
-class Outside(NamedTuple):
-    """Something that the repository does not define."""
-
-    what: str
-    arguments: "tuple[Values, ...]" = ()
-
-
-Value: TypeAlias = Symbol | ModuleValue | PackageValue | Outside
-Values: TypeAlias = tuple[Value, ...]
-
-UNKNOWN, LIBRARY, UNBOUND = Outside("unknown"), Outside("library"), Outside("unbound")
 TYPES = (Declares.CLASS, Declares.INTERFACE, Declares.NAMESPACE, Declares.EXTENSION)
 _VARIABLES = (Declares.VARIABLE, Declares.ASSIGNED)
-_MAX_DEPTH = 90
-_MAX_STEPS = 3000
-"""For one question. Answers that met a cycle are not remembered, so a tangle of cycles could take very long."""
 _MOST_VALUES = 12
 _MOST_ANCESTORS = 60
 _OWN_PATHS = (".", "/", "@/", "~", "#", "$")
 """How the path of a module starts that cannot be a library's."""
 
 
-def _distinct(values: Iterable[Value]) -> Values:
-    return tuple(dict.fromkeys(values))
-
-
 class Resolver:
     def __init__(self, files: ScopedFiles) -> None:
         self.files, self._modules, self._snapshot = files, files.modules, files.snapshot
-        self._known: dict[Hashable, Values] = {}
-        self._open: dict[Hashable, int] = {}
-        self._steps, self._lowest_met = 0, _MAX_DEPTH
+        self._remembered = Memo().answer
         self._definers: dict[str, list[tuple[int, list[str]]]] = {}
 
     def binding(self, symbol: Symbol) -> Binding:
         return self.files[symbol.file].bindings[symbol.number]
-
-    def _remembered(self, work: Callable[..., Iterable[Value]], *arguments: Hashable) -> Values:
-        """A question that leads back to itself adds nothing. An answer that lacks such a part is not kept."""
-        key = (work.__name__, *arguments)
-        if (known := self._known.get(key)) is not None:
-            return known
-        depth = len(self._open)
-        self._steps = self._steps + 1 if depth else 0
-        if key in self._open:
-            self._lowest_met = min(self._lowest_met, self._open[key])
-            return ()
-        if depth >= _MAX_DEPTH or self._steps > _MAX_STEPS:
-            self._lowest_met = -1
-            return (UNKNOWN,)
-        self._open[key], before, self._lowest_met = depth, self._lowest_met, _MAX_DEPTH
-        try:
-            values = _distinct(work(*arguments))
-        finally:
-            del self._open[key]
-        if self._lowest_met > depth:
-            self._known[key] = values
-        self._lowest_met = min(before, self._lowest_met if self._lowest_met < depth else _MAX_DEPTH)
-        return values
 
     # What names refer to.
 
@@ -230,7 +172,7 @@ class Resolver:
         for number in self.files[file].scopes[scope].wildcards:
             for holder in self.values(file, number):
                 members = self.member(holder, name, is_called)
-                if found := tuple(one for one in members if isinstance(one, Symbol) or _is_own_module(one)):
+                if found := tuple(one for one in members if isinstance(one, Symbol) or is_own_module(one)):
                     return found
                 doubt = (UNKNOWN,) if holder == UNKNOWN else doubt
         return doubt
@@ -308,7 +250,7 @@ class Resolver:
             )
             if name == "default":  # What is required or imported by default may also be the module as a whole.
                 return (*found, module)
-            if found := _distinct(self._followed(found)):
+            if found := tuple(dict.fromkeys(self._followed(found))):
                 return found
         if separator := self.files[module.asker].rules.separator:
             path = module.path + ("" if module.path.endswith(separator) else separator) + name
@@ -402,7 +344,7 @@ class Resolver:
         if self.files[file].rules.top_level != "global" or self.opener(file, binding.scope) not in TYPES:
             return ()
         outer = self._selves(file, binding.scope)[0]
-        return tuple(_plain(self.own_members(outer, binding.name, False))) if isinstance(outer, Symbol) else ()
+        return tuple(symbols_in(self.own_members(outer, binding.name, False))) if isinstance(outer, Symbol) else ()
 
     def ancestors(self, holder: Symbol) -> Values:
         """A class and all that it inherits from, nearest first."""
@@ -412,7 +354,7 @@ class Resolver:
         line: list[Value] = [holder]
         for base in self.bases(holder):
             is_new = isinstance(base, Symbol) and base.plain != holder.plain
-            further = self.ancestors(base) if is_new and isinstance(base, Symbol) else (_outside(base),)
+            further = self.ancestors(base) if is_new and isinstance(base, Symbol) else (as_outside(base),)
             line = [*(one for one in line if one == holder or one not in further), *further]  # A shared base goes last.
         return tuple(line[:_MOST_ANCESTORS])
 
@@ -426,7 +368,7 @@ class Resolver:
                 for one in (scopes.bindings if scopes.rules.bare_modules else ())
                 if one.kind == Declares.EXTENSION
                 and one.owner >= 0
-                and holder.plain in _plain(self.values(holder.file, one.owner))
+                and holder.plain in symbols_in(self.values(holder.file, one.owner))
             ]
             for number in (number for block in blocks for number in scopes.scopes[block.inner].bases):
                 yield from self._filled_in(self.values(holder.file, number), holder)
@@ -461,7 +403,7 @@ class Resolver:
                 return [Outside("library", tuple(self.values(file, one) for one in operands))]
             case Op.GENERIC:
                 arguments = tuple(self.values(file, one) for one in operands[1:])
-                return [_with_arguments(value, arguments) for value in self.values(file, operands[0])]
+                return [with_arguments(value, arguments) for value in self.values(file, operands[0])]
             case Op.SELF:
                 return self._selves(file, expression.scope)
             case Op.SUPER:
@@ -508,7 +450,7 @@ class Resolver:
         """A variable's value or a function's result: as it is declared, or else as it is assigned or returned."""
         binding = self.binding(symbol)
         if binding.type >= 0:
-            values = tuple(map(_instance, self.values(symbol.file, binding.type)))
+            values = tuple(map(as_instance, self.values(symbol.file, binding.type)))
         elif binding.values:
             values = tuple(value for number in binding.values for value in self.values(symbol.file, number))
         else:
@@ -526,7 +468,7 @@ class Resolver:
                 is_holders = self.opener(value.file, scope) in TYPES and holder.plain in self.owners(value)
                 at = self.files[value.file].scopes[scope].type_parameters.index(value.number)
                 given = holder.arguments[at] if is_holders and at < len(holder.arguments) else (value,)
-                filled += map(_instance, given) if value.is_instance else given
+                filled += map(as_instance, given) if value.is_instance else given
             elif isinstance(value, Symbol | Outside) and value.arguments:
                 filled.append(value._replace(arguments=tuple(self._filled_in(one, holder) for one in value.arguments)))
             else:
@@ -538,13 +480,13 @@ class Resolver:
             kind = self.binding(callee).kind
             if kind == Declares.FUNCTION:
                 return self._declared_value(callee)
-            return (_instance(callee),) if kind in TYPES and not callee.is_instance else (UNKNOWN,)
-        if _is_own_module(callee):
+            return (as_instance(callee),) if kind in TYPES and not callee.is_instance else (UNKNOWN,)
+        if is_own_module(callee):
             return ()
         scopes = self.files[file]
         called = scopes.expressions[scopes.expressions[call].operands[0]]
         if callee != UNKNOWN and (called.op in (Op.GENERIC, Op.LITERAL) or scopes.rules.plain_libraries):
-            return (_outside(callee),)
+            return (as_outside(callee),)
         is_class = called.op == Op.NAME and called.name[:1].isupper() and callee != UNKNOWN
         return (LIBRARY if is_class else UNKNOWN,)
 
@@ -552,27 +494,5 @@ class Resolver:
         """What a library's container holds is its last type argument, as in a list or a map."""
         for one in self.ancestors(holder) if isinstance(holder, Symbol) else (holder,):
             if isinstance(one, Outside) and one.arguments:
-                return tuple(map(_instance, one.arguments[-1]))
+                return tuple(map(as_instance, one.arguments[-1]))
         return (UNKNOWN,)
-
-
-def _is_own_module(value: Value) -> bool:
-    return isinstance(value, PackageValue) or (isinstance(value, ModuleValue) and value.file >= 0)
-
-
-def _outside(value: Value) -> Outside:
-    return value if isinstance(value, Outside) else LIBRARY
-
-
-def _plain(values: Values) -> list[Symbol]:
-    return [value.plain for value in values if isinstance(value, Symbol)]
-
-
-def _instance(value: Value) -> Value:
-    return value._replace(is_instance=True, receiver=None) if isinstance(value, Symbol) else _outside(value)
-
-
-def _with_arguments(value: Value, arguments: tuple[Values, ...]) -> Value:
-    if isinstance(value, Symbol):
-        return value._replace(arguments=arguments)
-    return value if value == UNKNOWN else Outside("library", arguments)
