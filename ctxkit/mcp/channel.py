@@ -60,8 +60,8 @@ def listen(answer: Callable[[Any], object]) -> Callable[[], None]:
             break
     else:
         raise OSError(f"{_folders()[-1]} is not a folder of your own that is closed to others")
-    _remove_dead(folder)
-    file = folder / f"{_VERSION}-{agent_process()}-{os.urandom(6).hex()}"
+    _remove_dead(folder, agent := agent_process())
+    file = folder / f"{_VERSION}-{agent}-{os.urandom(6).hex()}"
     listener = Listener(_address(file), backlog=16)
     if sys.platform == "win32":
         file.touch()
@@ -110,11 +110,16 @@ def _address(file: Path) -> str:
     return rf"\\.\pipe\ctxkit-{file.name}" if sys.platform == "win32" else str(file)
 
 
-def _remove_dead(folder: Path) -> None:
-    """A server that is killed leaves its socket behind."""
+def _remove_dead(folder: Path, agent: int) -> None:
+    """A server that is killed leaves its socket behind.
+
+    Those of other living agents are not tried: one that is starting would refuse, and one that is suspended may block.
+    """
+    living = {str(process) for process in psutil.pids() if process != agent}
     for file in folder.glob(f"{_VERSION}-*"):
-        with contextlib.suppress(OSError):
-            try:
-                Client(_address(file)).close()
-            except (ConnectionRefusedError, FileNotFoundError):
-                file.unlink()
+        if file.name.split("-")[1] not in living:
+            with contextlib.suppress(OSError):
+                try:
+                    Client(_address(file)).close()
+                except (ConnectionRefusedError, FileNotFoundError):
+                    file.unlink()

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -237,10 +238,23 @@ def test_a_folder_that_others_can_open_is_not_used(monkeypatch):
     (open_to_all / f"1-{channel.agent_process()}-planted").touch()
     monkeypatch.setattr(channel, "_folders", lambda: [open_to_all, closed])
     stop = channel.listen(lambda message: message + 1)
-    (socket,) = channel.sockets_of_agent()
-    assert channel.ask(socket, 1) == 2 and socket.parent == closed and not closed.stat().st_mode & 0o077
+    (found,) = channel.sockets_of_agent()
+    assert channel.ask(found, 1) == 2 and found.parent == closed and not closed.stat().st_mode & 0o077
     stop()
     assert not channel.sockets_of_agent()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="its pipes leave no socket behind")
+def test_a_new_server_removes_dead_sockets_but_not_that_of_another_agent_that_is_starting():
+    folder = Path(os.environ["XDG_RUNTIME_DIR"], "ctxkit")
+    folder.mkdir(0o700)
+    agents = {"starting": os.getpid(), "killed": channel.agent_process(), "gone": 2**30}
+    files = [folder / f"1-{agent}-{name}" for name, agent in agents.items()]
+    for file in files:
+        with socket.socket(socket.AF_UNIX) as not_listening:
+            not_listening.bind(str(file))
+    channel.listen(str)()
+    assert list(folder.iterdir()) == files[:1]
 
 
 @pytest.fixture
