@@ -157,3 +157,14 @@ def test_deleting_a_trace_takes_its_report_and_its_copies(history, log, capsys):
         pack_of_tax()
         assert main(["traces", "delete", flag]) == 0
         assert not log.folder.exists()
+
+
+def test_a_secret_that_an_earlier_version_logged_is_not_given_back(history, log, capsys):
+    (history.folder / "tax.py").write_text(f"# Edited.\n{TAX}")
+    pack_of_tax("add_tax fails\nwith a key")
+    file, [copy] = log.folder / "log.jsonl", (log.folder / "copies").iterdir()
+    file.write_text(file.read_text().replace("a key", TOKEN))
+    copy.write_bytes(zlib.compress(f'KEY = "{TOKEN}"\n{TAX}'.encode()))
+    assert log.copy(copy.name, "tax.py") == f"\n{TAX}"
+    assert main(["traces", "list", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["traces"][0]["query"] == "add_tax fails\n[a line with a secret]"
