@@ -152,7 +152,7 @@ class Draft:
 
     def _piece(self, unit: int, detail: Detail, offer: Offer, lines: list[str]) -> Piece:
         table = self._snapshot.units
-        start, end = int(table.start[unit]), int(table.end[unit])
+        start, end = int(table.start[unit]) + (offer.skipped if unit == offer.unit else 0), int(table.end[unit])
         ranges: Iterable[Lines] = [(start, end)]
         secrets = self._snapshot.entries[table.file[unit]].secrets
         withheld = tuple(line for line in secrets if start <= line <= end)
@@ -187,11 +187,13 @@ class Draft:
 
     def _joins(self, piece: Piece) -> int:
         """How many shown bodies it touches. Bodies that touch share one marker."""
-        table, unit = self._snapshot.units, piece.unit
-        return sum(  # Not numpy's booleans: they would make every later sum of tokens a slow numpy one.
-            bool(table.end[upper] + 1 == table.start[upper + 1] and table.file[upper] == table.file[upper + 1])
-            for upper, neighbour in ((unit - 1, unit - 1), (unit, unit + 1))
-            if piece.detail == Detail.BODY and self.has(neighbour, Detail.BODY)
+        near = {unit: self.pieces[unit] for unit in (piece.unit - 1, piece.unit + 1) if self.has(unit, Detail.BODY)}
+        row = [near.get(piece.unit - 1), piece if piece.detail == Detail.BODY else None, near.get(piece.unit + 1)]
+        file = self._snapshot.units.file
+        return sum(
+            bool(file[upper.unit] == file[lower.unit] and upper.runs[-1].end + 1 == lower.runs[0].start)
+            for upper, lower in itertools.pairwise(row)
+            if upper and lower and upper.runs and lower.runs
         )
 
 

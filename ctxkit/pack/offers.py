@@ -14,6 +14,7 @@ from ctxkit.rank.ranking import Ranking
 from ctxkit.retrieve.graph import callees_of
 from ctxkit_indexers.arrays import Floats, Ints
 from ctxkit_indexers.chunking import Kind
+from ctxkit_indexers.views.units import Units
 
 OVERHEAD = 60
 """Tokens added to each piece's price: its frame, and the attention that one more fragment asks of the reader."""
@@ -23,6 +24,10 @@ _SUPPORT_WORTH = 0.05
 """The share of a body's value that goes to the signature of each thing that it uses."""
 _SUPPORTED = 6
 _LEAST_CONFIDENCE = 0.3
+_WITH_COMMENTS = 5
+"""So many of the best units keep the comments above them. Those of the others would take a tenth of a pack."""
+_LONG_COMMENT = 3
+"""Lines. Leaving out fewer saves no more than the marker of the gap costs."""
 _NOISE = (2e-5, 2e-4)
 """A unit this much less likely than the best is not worth its tokens: for a change, and for a question."""
 _ENOUGH = 4e-6
@@ -48,6 +53,8 @@ class Offer(Struct, frozen=True):
     supports: bool = False
     reason: str = ""
     """Why it is offered, if not for its place in the ranking."""
+    skipped: int = 0
+    """How many of a body's first lines are left out: those of a long comment above it."""
 
 
 def offers_asked_for(ranking: Ranking, first: Sequence[int], budget: int) -> Iterator[Offer]:
@@ -81,7 +88,8 @@ def offers_by_density(ranking: Ranking, forms: Collection[Form]) -> Iterator[Off
     )
     units, chances = ranking.units[places], ranking.chances[places]
     used, users, support = _support(ranking)
-    body_price = table.tokens[units] + OVERHEAD
+    skipped = _comment_lines(table, units) * (places >= _WITH_COMMENTS)
+    body_price = table.tokens[units] * (1 - skipped / (table.end[units] - table.start[units] + 1)) + OVERHEAD
     densities = np.concatenate(
         [
             ("body" in forms) * chances / body_price,
@@ -91,8 +99,18 @@ def offers_by_density(ranking: Ranking, forms: Collection[Form]) -> Iterator[Off
     )
     offered, places = np.concatenate([units, units, used]), np.concatenate([places, places, users])
     for at in np.argsort(-densities, kind="stable")[: np.count_nonzero(densities)].tolist():
-        form: Form = "body" if at < len(units) else "signature"
-        yield Offer(int(offered[at]), form, int(places[at]), float(densities[at]), supports=at >= 2 * len(units))
+        unit, place, density = int(offered[at]), int(places[at]), float(densities[at])
+        if at < len(units):
+            yield Offer(unit, "body", place, density, skipped=int(skipped[at]))
+        else:
+            yield Offer(unit, "signature", place, density, supports=at >= 2 * len(units))
+
+
+def _comment_lines(table: Units, units: Ints) -> Ints:
+    """The lines from each unit's start to the end of a long doc comment above its signature, or else 0."""
+    doc, signature = table.doc_start[units], table.signature_start[units]
+    lines = np.minimum(doc + table.doc_lines[units], signature) - table.start[units]
+    return np.where((doc > 0) & (doc < signature) & (lines >= _LONG_COMMENT), lines, 0)
 
 
 def _support(ranking: Ranking) -> tuple[Ints, Ints, Floats]:
