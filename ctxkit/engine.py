@@ -166,6 +166,8 @@ class Engine:
         """The units that the query most likely needs, best first."""
         with self.call() as notices:
             query = analyse(text)
+            if query.is_short:  # A bare phrase could be a change to make, but whoever searches for it looks it up.
+                query = replace(query, question_weight=1.0)
             limit, chosen = whole_number(limit, "the limit", 1), self.strategy(strategy)
             scope = scope_of(self.refresh(), self.root, (), include, exclude)
             ranking, _ = self._rank(query, scope, chosen, limit * _TOKENS_OF_A_HIT)

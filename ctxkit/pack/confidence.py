@@ -69,8 +69,11 @@ def match_of(evidence: ViewEvidence, ranking: Ranking) -> Match | None:
     of_literals = rarity * [word in literal for word in words]
     literals_met = found.presence(of_literals)[ranking.units[:_BEST_HITS]].max(initial=0)
     phrases = field.find(np.array(query.phrases, np.uint64)).idf
+    covered = found.presence(rarity)[ranking.units] / (rarity.sum() or 1)
     clues = {
-        "coverage": shares @ found.presence(rarity)[ranking.units] / (rarity.sum() or 1),
+        "coverage": shares @ covered,
+        "best_coverage": covered[:_BEST_HITS].max(initial=0),
+        "quote_missing": bool(query.quotes) and not evidence.lexical.quote.any(),
         "literals_apart": 1 - literals_met / of_literals.sum() if of_literals.any() else 0,
         "phrases_found": np.count_nonzero(phrases) / max(len(phrases), 1),
         "identifier_found": (is_identifier & ~is_missing).any(),

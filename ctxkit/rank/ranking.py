@@ -87,14 +87,21 @@ def rank(candidates: Candidates, strategy: Strategy, user_ranker: Ranker | None 
 
 
 def across_files(ranking: Ranking) -> Ranking:
-    """Reorder for a list of hits. Its reader can open a file, so another file says more than the same one again."""
-    files = ranking.snapshot.units.file[ranking.units]
+    """Reorder for a list of hits. Its reader can open a file, so another file says more than the same one again.
+
+    A file's first hit stands for the whole file, and so is worth the chances of all its units.
+    """
+    table = ranking.snapshot.units
+    files = table.file[ranking.units]
     by_file = np.argsort(files, kind="stable")
     place_in_file = np.empty(len(files))
     place_in_file[by_file] = np.arange(len(files)) - np.searchsorted(files[by_file], files[by_file])
-    worth = ranking.chances * _NEXT_IN_FILE**place_in_file
-    worth[: ranking.asked_for] = np.inf
-    return ranking.reordered(np.argsort(-worth, kind="stable"), ranking.chances)
+    of_files = np.bincount(files, ranking.chances)[files]
+    worth = np.where(place_in_file == 0, of_files, ranking.chances * _NEXT_IN_FILE**place_in_file)
+    # One hit is enough for a long definition.
+    worth[np.unique(table.definition[ranking.units[: ranking.asked_for]], return_index=True)[1]] = np.inf
+    reordered = ranking.reordered(np.argsort(-worth, kind="stable"), ranking.chances)
+    return replace(reordered, asked_for=int(np.isinf(worth).sum()))
 
 
 def rounded(chance: float) -> float:

@@ -30,8 +30,8 @@ from ctxkit_evals.tasks.corpora import CorpusFolders
 
 QUESTIONS = Path(__file__).parents[2] / "datasets" / "questions"
 BUDGETS = (600, 2000, 8000)
-FALSE_ALARMS = 0.015
-"""Allowed to the model on the tuning questions. Those that lack their subject add about as many."""
+FALSE_ALARMS = 0.03
+"""Allowed to the model on the tuning questions. Those that lack their subject add about one in a hundred."""
 RIDGE = 0.05
 CONFIG = {"strategies": {"full": {"stop_early": False}}}
 

@@ -34,7 +34,7 @@ from ctxkit_indexers.notices import warn
 
 # Turn tasks into examples: each candidate's signals, and whether it was needed.
 
-_MINED = 0.2
+_MINED = 0.5
 """What a mined task counts for beside a written one: a commit often changes more than its message is about."""
 
 Choices = tuple[tuple[int, ...], ...]
@@ -119,6 +119,8 @@ _PULL = 1.5
 """How hard weights are held to their starting point, against the summed loss: the more tasks, the freer they are."""
 _PULL_ON_QUESTIONS = 0.15
 """Questions are few, and differ a good deal from the reports whose weights they start from."""
+_WAY_FOR_QUESTIONS = 0.5
+"""Their weights move only this share of the way to their fit, which did better on projects that were left out."""
 _RIVALS = 120
 _SAMPLED = 60
 """The candidates best in the first pass are all kept. A sample stands in for the rest."""
@@ -137,7 +139,11 @@ def fit(examples: Sequence[Example], start: Weights | None, retrievers: Sequence
         (example, example.question_weight) for example in usable if example.question_weight and example.weight == 1
     ]
     weights = _fitted(changes, names, start.weights if start else {}, _PULL)
-    for_questions = _fitted(questions, names, start.blended(1) if start else weights, _PULL_ON_QUESTIONS)
+    origin = start.blended(1) if start else weights
+    for_questions = {
+        name: round(_WAY_FOR_QUESTIONS * weight + (1 - _WAY_FOR_QUESTIONS) * origin.get(name, 0), 2)
+        for name, weight in _fitted(questions, names, origin, _PULL_ON_QUESTIONS).items()
+    }
     for name in retrievers:  # A strategy gives a retriever one weight, for any query.
         share = float(np.mean([example.question_weight for example in examples]))
         blended = (1 - share) * weights.get(name, 0) + share * for_questions.get(name, 0)

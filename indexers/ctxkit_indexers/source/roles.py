@@ -57,6 +57,7 @@ _DOC_NAME = re.compile(
     r"(?:readme|(?:un|\w+-)?licen[cs]e|copying|notice|authors|citation|changelog|changes|history|news|install"
     r"|maintainers|contributors|thanks|todo)\b"
 )
+_MAN_PAGE = re.compile(r"[\w-]+\.[1-9](?:\.prebuilt|\.ronn)?")
 _TEST_NAME = re.compile(
     "|".join(
         [r"test_.*|.*_(?:test|tests|unittest)\.\w+", *(one.test_names for one in LANGUAGES.values() if one.test_names)]
@@ -77,7 +78,7 @@ def role_of(path: str) -> Role:
     is_code = language is not None
     if extension in _DATA or (holds_data and not is_code and not lowered.startswith("readme")):
         return Role.DATA
-    if is_code and _TEST_NAME.fullmatch(name):
+    if extension == "feature" or (is_code and _TEST_NAME.fullmatch(name)):
         return Role.TEST
     if by_folder is Role.CONFIG and extension == "md":
         return Role.DOC
@@ -90,7 +91,9 @@ def role_of(path: str) -> Role:
         return Role.CONFIG
     if extension == "txt" and "/templates/" in f"/{folder}/":
         return Role.SOURCE
-    if extension in _DOC or (not is_code and (name[0:2].isupper() or not extension) and _DOC_NAME.match(lowered)):
+    if extension in _DOC or _MAN_PAGE.fullmatch(filled):
+        return Role.DOC
+    if not is_code and (name[0:2].isupper() or not extension) and _DOC_NAME.match(lowered):
         return Role.DOC
     return Role.SOURCE
 

@@ -15,11 +15,11 @@ PATHS = {
     Role.TEST: """
         tests/cart.py shop/test_cart.py conftest.py cart_test.go src/cart.spec.tsx core/src/test/java/Cart.java
         Shop.Tests/Cart.cs core/src/jvmTest/Cart.kt core/test/Support.scala shop-admin/spec/support.rb
-        packages/ui/test/setup.ts testing/cart.py fuzz/targets/cart.rs xt/cart.t
+        packages/ui/test/setup.ts testing/cart.py fuzz/targets/cart.rs xt/cart.t features/cart.feature
     """,
     Role.DOC: """
         README.md docs/conf.py doc/cart.txt LICENSE UNLICENSE licenses/FONT_LICENSE .github/CONTRIBUTING.md MIT-LICENSE
-        MAINTAINERS TODO ci/README.md vignettes/cart.Rmd
+        shop.1 shop.1.prebuilt MAINTAINERS TODO ci/README.md vignettes/cart.Rmd
     """,
     Role.CONFIG: """
         pyproject.toml setup.py requirements-dev.txt CMakeLists.txt .github/workflows/ci.yml Dockerfile vite.config.ts
