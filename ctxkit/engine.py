@@ -163,7 +163,7 @@ class Engine:
     def search(
         self, text: str, limit: int, include: Sequence[str], exclude: Sequence[str], strategy: str | None
     ) -> Hits:
-        """The units that the query most likely needs, best first."""
+        """The units that the query most likely needs, those of the likeliest files first."""
         with self.call() as notices:
             query = analyse(text)
             if query.is_short:  # A bare phrase could be a change to make, but whoever searches for it looks it up.

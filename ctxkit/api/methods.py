@@ -196,7 +196,7 @@ class Methods(Navigation[Pack]):
     def search(
         self, query: str, limit: int = 10, *, include: Paths = (), exclude: Paths = (), strategy: str | None = None
     ) -> Hits:
-        """The units that the query most likely needs, best first."""
+        """The units that the query most likely needs, those of the likeliest files first."""
         return self._engine.search(query, limit, texts_of(include, "include"), texts_of(exclude, "exclude"), strategy)
 
     def report_needed(self, places: str | Sequence[str], trace: str | None = None) -> str:

@@ -13,8 +13,8 @@ from ctxkit_indexers.chunking import Kind
 from ctxkit_indexers.store import Snapshot
 
 _HEADING = "Also likely, but not shown (lines, and the likeliest name in them):\n"
-_SHARE = 0.08
-"""Of the budget. It buys some fifty leads for the price of three bodies in a pack of 8,000 tokens."""
+_SHARE = 0.125
+"""Of the budget. It buys some eighty leads for the price of five bodies in a pack of 8,000 tokens."""
 _MOST_TOKENS = 1000
 _LONGEST = 120
 """Lines. Neighbours share a lead as long as one short read gets them all."""

@@ -22,7 +22,7 @@ _SIGNATURE_WORTH = 0.08
 """The share of a unit's value that its signature has: it tells an agent where to read on."""
 _SUPPORT_WORTH = 0.05
 """The share of a body's value that goes to the signature of each thing that it uses."""
-_SUPPORTED = 6
+_SUPPORTED = 3
 _LEAST_CONFIDENCE = 0.3
 _WITH_COMMENTS = 5
 """So many of the best units keep the comments above them. Those of the others would take a tenth of a pack."""
@@ -30,7 +30,7 @@ _LONG_COMMENT = 3
 """Lines. Leaving out fewer saves no more than the marker of the gap costs."""
 _NOISE = (2e-5, 2e-4)
 """A unit this much less likely than the best is not worth its tokens: for a change, and for a question."""
-_ENOUGH = 4e-6
+_ENOUGH = 8e-6
 """The least share of all chances, for each token, that a question's pack pays for. See docs/results.md."""
 _USUAL_BUDGET = 8000
 """A larger budget says that tokens are cheap, and the floor falls so that packs grow about in proportion."""

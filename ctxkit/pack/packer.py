@@ -35,6 +35,8 @@ _SPARE_FOR_LEADS = 100
 """However small the budget, leads may have this many of the tokens that code leaves over."""
 _IF_ABSENT = 1300
 """Tokens: enough for the nearest code, in case the answer is there after all."""
+_SURELY_ABSENT = 1.0
+"""Log-odds. Below this the pack warns but is not cut, since most false alarms lie there."""
 _MAY_FIT = 2.0
 """Estimates can be this far above a tokenizer's count, so a repository this much over the budget is still tried."""
 _FILLER = 0.4
@@ -68,7 +70,8 @@ def fill_budget(ranking: Ranking, evidence: ViewEvidence, sources: Sources, opti
     is_guided = options.first or not options.allowed_files.all() or any(map(np.any, evidence.plain_scores.values()))
     if match and match.absence > 0 and not is_guided and (match.missing or not whole):
         warn("query", match.warning())
-        if strategy.stop_early and ranking.snapshot.units.tokens[ranking.units[: ranking.asked_for]].sum() < _IF_ABSENT:
+        named = ranking.snapshot.units.tokens[ranking.units[: ranking.asked_for]].sum()
+        if strategy.stop_early and match.absence > _SURELY_ABSENT and named < _IF_ABSENT:
             packer = structs.replace(packer, limit=min(options.budget, _IF_ABSENT))
     return whole or packer.selection()
 

@@ -96,3 +96,13 @@ def test_near_misses_are_the_best_of_what_was_left_out(shop):
         if not any(span.path == hit.path and span.start_line <= hit.start_line <= span.end_line for span in bodies)
     ]
     assert list(pack.near_misses) == sorted(left, key=lambda hit: -hit.score)[:8]
+
+
+def test_only_the_best_bodies_keep_a_long_comment_above_them(tmp_path):
+    comment = "/**\n * Applies a tariff.\n *\n * @param price the net price\n */\n"
+    for n in range(60):
+        (tmp_path / f"tariff{n}.js").write_text(f"{comment}function tariff{n}(price) {{\n  return price * {n};\n}}\n")
+    with ctxkit.open(tmp_path, config={"embeddings": {"backend": "none"}}) as repo:
+        spans = repo.pack("The tariff gives a wrong price", budget=1000).spans
+    assert {(span.start_line, span.end_line, span.form) for span in spans} == {(1, 8, "body"), (6, 8, "body")}
+    assert sum(span.start_line == 1 for span in spans) <= 5 < len(spans)

@@ -99,3 +99,12 @@ def test_a_search_shows_another_files_first_unit_before_a_files_fifth(tmp_path):
     (tmp_path / "client.py").write_text("def fetch(url, delay):\n    return retry(url, delay)\n")
     with ctxkit.open(tmp_path, config=NO_VECTORS) as repo:
         assert "client.py" in [hit.path for hit in repo.search("how long is the retry delay?", limit=4)]
+
+
+def test_a_search_lists_a_long_definition_once_before_its_caller(tmp_path):
+    steps = "".join(f"    order = step_{n}(order)\n" for n in range(200))
+    (tmp_path / "orders.py").write_text(f"def settle_order(order):\n{steps}")
+    (tmp_path / "desk.py").write_text("def close(order):\n    return settle_order(order)\n")
+    with ctxkit.open(tmp_path, config=NO_VECTORS) as repo:
+        hits = repo.search("settle_order", limit=3)
+    assert [(hit.path, "asked_for" in hit.why) for hit in hits[:2]] == [("orders.py", True), ("desk.py", False)]

@@ -28,10 +28,10 @@ def drawn(weights, count, project="p", question_weight=0.0, seed=0):
         )
 
 
-def test_known_weights_are_recovered_for_changes_and_questions_apart():
+def test_known_weights_are_recovered_and_those_for_questions_go_half_the_way():
     model = fit([*drawn([1, 2, 0, -1], 400), *drawn([1, 0, 2, -1], 400, question_weight=1.0, seed=1)], None)
     assert list(model.weights.values()) == pytest.approx([1, 2, 0, -1], abs=0.2)
-    assert list(model.for_questions.values()) == pytest.approx([1, 0, 2, -1], abs=0.2)
+    assert list(model.for_questions.values()) == pytest.approx([1, 1, 1, -1], abs=0.2)
 
 
 def test_chances_are_calibrated_on_new_tasks():
