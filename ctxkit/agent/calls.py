@@ -13,7 +13,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from ctxkit.agent.limits import Stop
-from ctxkit.api.tools import ERROR
+from ctxkit.api.replies import ERROR
 from ctxkit.window.formats import read_tool
 from ctxkit.window.formats.blocks import is_attachment
 from ctxkit_indexers.errors import CtxkitError, UsageError

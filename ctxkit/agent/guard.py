@@ -36,7 +36,7 @@ from ctxkit.agent.chat import ChatError
 from ctxkit.agent.checkpoint import Checkpoint, RunSetup, SavedRun, SavedStep, changes_since, digest, repository_digest
 from ctxkit.agent.limits import Ceilings, Spent, Stop
 from ctxkit.agent.retries import Backoff
-from ctxkit.api.tools import error_reply
+from ctxkit.api.replies import error_reply
 from ctxkit.arguments import amount, whole_number
 from ctxkit.window.formats.streams import whole_response
 from ctxkit_indexers.errors import CtxkitError, UsageError

@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from ctxkit.api import replies
-from ctxkit.api.replies import ERROR as ERROR
 from ctxkit.api.replies import LEAST_BUDGET
-from ctxkit.api.replies import error_reply as error_reply
 from ctxkit.api.verbs import VERBS, Definition, Parameter, Verb, tool_definitions
 from ctxkit.arguments import whole_number
 from ctxkit.records import Pack

@@ -75,12 +75,8 @@ def serve(
 
 @click.command()
 @click.argument("question")
-@click.option(
-    "--url", envvar="CTXKIT_MODEL_URL", show_envvar=True, help="The chat server, such as http://localhost:8080/v1."
-)
-@click.option(
-    "--model", envvar="CTXKIT_MODEL", show_envvar=True, help="The model's name. A key is read from CTXKIT_MODEL_KEY."
-)
+@terminal.model_url
+@terminal.model
 @click.option(
     "--window", type=click.IntRange(2048), default=32_000, show_default=True, help="The model's window, in tokens."
 )

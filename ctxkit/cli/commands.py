@@ -10,7 +10,7 @@ import click
 
 from ctxkit.api.verbs import Parameter, Verb
 from ctxkit.cli import terminal
-from ctxkit.cli.terminal import print_json, print_result, print_warnings, query_from
+from ctxkit.cli.terminal import print_output, print_warnings, query_from
 from ctxkit.navigate import WAS_CUT
 from ctxkit_indexers.phrases import counted, printable
 
@@ -34,10 +34,7 @@ def index(folder: str | None, repo: tuple[str, ...], config: str | None, as_json
     with terminal.opened(_named(folder, repo), config) as repository, contextlib.redirect_stdout(sys.stderr):
         found = repository.index(**arguments)
     print_warnings(found.warnings)
-    if as_json:
-        print_json(found)
-    else:
-        print_result(status_report(found))
+    print_output(as_json, found, status_report(found))
 
 
 @click.command()
@@ -67,10 +64,7 @@ def pack(query: str, repo: tuple[str, ...], config: str | None, explain: bool, a
     with terminal.opened(repo, config) as repository:
         packed = repository.pack(query_from(query), **arguments)
     print_warnings(packed.warnings)
-    if as_json:
-        print_json(packed)
-    else:
-        print_result(explanation(packed) if explain else packed.text)
+    print_output(as_json, packed, explanation(packed) if explain else packed.text)
 
 
 @click.command()
@@ -90,10 +84,7 @@ def search(
     with terminal.opened(repo, config) as repository:
         hits = repository.search(query_from(query), **arguments)
     print_warnings(hits.warnings)
-    if as_json:
-        print_json({"hits": hits, "warnings": hits.warnings})
-    else:
-        print_result(hits_report(hits, explain))
+    print_output(as_json, {"hits": hits, "warnings": hits.warnings}, hits_report(hits, explain))
 
 
 @click.command()
@@ -107,10 +98,7 @@ def status(folder: str | None, repo: tuple[str, ...], skipped: bool, config: str
     with terminal.opened(_named(folder, repo), config) as repository:
         found = repository.status()
     print_warnings(found.warnings)
-    if as_json:
-        print_json(found)
-    else:
-        print_result(table(found.skipped.items()) if skipped else status_report(found))
+    print_output(as_json, found, table(found.skipped.items()) if skipped else status_report(found))
 
 
 def _named(argument: str | None, option: tuple[str, ...]) -> tuple[str, ...]:
@@ -128,10 +116,7 @@ def command_for(verb: Verb) -> click.Command:
         with terminal.opened(repo, config) as repository:
             reply = getattr(repository, verb.name)(**arguments)
         print_warnings(warning for warning in reply.warnings if not warning.startswith(WAS_CUT))
-        if as_json:
-            print_json(reply)
-        else:
-            print_result(reply.text)
+        print_output(as_json, reply, reply.text)
 
     command = click.Command(verb.name, callback=run, help=verb.help)
     own = [_declared(parameter) for parameter in verb.parameters if not parameter.tool_only]

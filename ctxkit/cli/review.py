@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ctxkit.cli import terminal, traces
-from ctxkit.cli.team import as_data, as_lines, budget, hand_out, in_a_run, opened_run, say
-from ctxkit.cli.terminal import print_warnings, query_from
+from ctxkit.cli import terminal
+from ctxkit.cli.team import as_data, as_lines, budget, hand_out, in_a_run, opened_run
+from ctxkit.cli.terminal import print_output, print_warnings, query_from
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.phrases import counted
 
@@ -22,7 +22,7 @@ def group() -> None:
 
 @group.command()
 @click.argument("range", required=False)
-@traces.repo
+@terminal.folder
 @budget
 @terminal.config
 @terminal.as_json
@@ -38,7 +38,7 @@ def plan(range: str | None, repo: str, budget: int | None, config: str | None, a
     print_warnings(found.warnings)
     lines = [f"Lenses: {', '.join(found.lenses) or 'none'}", f"Changed lines: {found.changed_lines:,}"]
     lines += [f"{name}: {why}" for name, why in found.risks.items()]
-    say(as_json, found, as_lines(lines))
+    print_output(as_json, found, as_lines(lines))
 
 
 @group.command()
@@ -51,7 +51,7 @@ def start(range: str | None, as_json: bool, **where: Any) -> None:
     with opened_run(**where) as run:
         review.start(run, range)
         status, _ = _surveyed(run)
-    say(as_json, status, _heading(status))
+    print_output(as_json, status, _heading(status))
 
 
 @group.command("next")
@@ -65,7 +65,7 @@ def next_jobs(as_json: bool, **where: Any) -> None:
         status, due = _surveyed(run)
         given, text = hand_out(run, due)
     about = {"state": status.state, "reason": status.reason}
-    say(as_json, given | about, _heading(status) + text if due else _ledger(status))
+    print_output(as_json, given | about, _heading(status) + text if due else _ledger(status))
 
 
 @group.command()
@@ -74,7 +74,7 @@ def ledger(as_json: bool, **where: Any) -> None:
     """Show the review's state and its findings, where their code is now."""
     with opened_run(**where) as run:
         status, _ = _surveyed(run)
-    say(as_json, status, _ledger(status))
+    print_output(as_json, status, _ledger(status))
 
 
 @group.command()
@@ -88,7 +88,7 @@ def decide(finding: str, decision: "Decision", as_json: bool, **where: Any) -> N
     with opened_run(**where) as run:
         review.decide(run, finding, decision)
         status, _ = _surveyed(run)
-    say(as_json, status, _ledger(status))
+    print_output(as_json, status, _ledger(status))
 
 
 def _surveyed(run: "Run") -> tuple["ReviewStatus", list["Assignment"]]:

@@ -7,7 +7,6 @@ import click
 from ctxkit.cli import terminal
 from ctxkit.cli.commands import table
 from ctxkit.cli.terminal import print_json, print_result, print_warnings
-from ctxkit.cli.traces import repo
 from ctxkit_indexers.phrases import printable
 
 if TYPE_CHECKING:
@@ -25,7 +24,7 @@ def skills() -> None:
 
 
 @skills.command("list")
-@repo
+@terminal.folder
 @folders
 @terminal.as_json
 def list_skills(repo: str, folders: tuple[str, ...], as_json: bool) -> None:
@@ -48,7 +47,7 @@ def list_skills(repo: str, folders: tuple[str, ...], as_json: bool) -> None:
 
 
 @skills.command()
-@repo
+@terminal.folder
 @folders
 @terminal.as_json
 @click.pass_context

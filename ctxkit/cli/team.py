@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 import ctxkit
-from ctxkit.cli import terminal, traces
+from ctxkit.cli import terminal
 from ctxkit.cli.commands import table
-from ctxkit.cli.terminal import print_json, print_result, print_warnings, query_from
+from ctxkit.cli.terminal import print_output, print_warnings, query_from
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.phrases import printable, show
 
@@ -30,7 +30,7 @@ scope = click.option("--scope", metavar="GLOB", multiple=True, help="The files t
 def in_a_run(command: Callable[..., None]) -> Callable[..., None]:
     """The options that name a run. The command passes them on to `opened_run`."""
     name = click.option("--run", "name", metavar="NAME", default="default", help="The run's name. [default: default]")
-    return name(traces.repo(terminal.config(terminal.as_json(command))))
+    return name(terminal.folder(terminal.config(terminal.as_json(command))))
 
 
 @contextlib.contextmanager
@@ -39,13 +39,6 @@ def opened_run(name: str, repo: str, config: str | None) -> Iterator["Run"]:
 
     with terminal.opened(repo, config) as repository:
         yield Run(repository, name)
-
-
-def say(as_json: bool, value: object, text: str) -> None:
-    if as_json:
-        print_json(value)
-    else:
-        print_result(text)
 
 
 def hand_out(run: "Run", due: Sequence["Assignment"]) -> tuple[dict[str, Any], str]:
@@ -105,7 +98,7 @@ def _job_json(job: "Job") -> dict[str, object]:
 
 @click.command()
 @click.argument("task")
-@traces.repo
+@terminal.folder
 @budget
 @scope
 @click.option(
@@ -125,7 +118,7 @@ def handoff(task: str, repo: str, config: str | None, as_json: bool, **options: 
     with terminal.opened(repo, config) as repository:
         made = ctxkit.handoff(repository, query_from(task), **options)
     print_warnings(made.warnings)
-    say(as_json, made, made.text)
+    print_output(as_json, made, made.text)
 
 
 @click.group("team")
@@ -136,7 +129,7 @@ def group() -> None:
 @group.command()
 @click.argument("task")
 @click.option("--parts", type=int, default=3, show_default=True, help="The most parts.")
-@traces.repo
+@terminal.folder
 @budget
 @terminal.config
 @terminal.as_json
@@ -149,7 +142,7 @@ def split(task: str, parts: int, repo: str, budget: int | None, config: str | No
         made = ctxkit.Team(repository).split(query_from(task), parts, budget)
     print_warnings(warnings := list(dict.fromkeys(warning for each in made for warning in each.warnings)))
     lines = (shlex.join(f"--scope={glob}" for glob in each.scope or ["**"]) for each in made)
-    say(as_json, {"handoffs": made, "warnings": warnings}, as_lines(lines))
+    print_output(as_json, {"handoffs": made, "warnings": warnings}, as_lines(lines))
 
 
 @group.command()
@@ -164,7 +157,7 @@ def note(read: tuple[str, ...], wrote: tuple[str, ...], explored: bool, as_json:
     with opened_run(**where) as run:
         reasons = note_call(run, read, wrote, explored)
     text = f"Delegate now: {'; '.join(reasons)}.\n" if reasons else "Go on.\n"
-    say(as_json, {"delegate": bool(reasons), "reasons": reasons}, text)
+    print_output(as_json, {"delegate": bool(reasons), "reasons": reasons}, text)
 
 
 @group.command()
@@ -193,7 +186,7 @@ def delegate(
         for id in (each.id for each in due if each.id in jobs):
             if run.is_exhausted(jobs[id], run.code_digest()):
                 raise CtxkitError(f"{id} has used up its attempts. To try again, run {_command(run, 'redo', id)}.")
-        say(as_json, *hand_out(run, due))
+        print_output(as_json, *hand_out(run, due))
 
 
 @group.command()
@@ -206,7 +199,7 @@ def start(task: str, graph: str | None, as_json: bool, **where: Any) -> None:
 
     with opened_run(**where) as run:
         phases.start(run, query_from(task), graph)
-        say(as_json, *_status(run))
+        print_output(as_json, *_status(run))
 
 
 @group.command("next")
@@ -229,7 +222,7 @@ def next_phases(as_json: bool, **where: Any) -> None:
             text += f"{name} has failed. `ctxkit team status --run {run.folder.name}` says why.\n"
     states = {name: each.state for name, each in statuses.items()}
     is_done = set(states.values()) == {"passed"}
-    say(as_json, given | {"phases": states, "done": is_done}, "Every phase has passed.\n" if is_done else text)
+    print_output(as_json, given | {"phases": states, "done": is_done}, "Every phase has passed.\n" if is_done else text)
 
 
 @group.command()
@@ -265,7 +258,7 @@ def gate(
         raise UsageError(f"the run {run.folder.name} has no job to gate. {run.folder.other_runs()}".strip())
     lines = [line for outcome in outcomes for line in outcome.text.splitlines()]
     lines += [] if job else [f"{id} has no reply yet. If its worker has ended, gate it by name." for id in running]
-    say(as_json, {"outcomes": outcomes, "running": running}, as_lines(lines))
+    print_output(as_json, {"outcomes": outcomes, "running": running}, as_lines(lines))
     click.get_current_context().exit(0 if all(outcome.passed for outcome in outcomes) else 1)
 
 
@@ -303,7 +296,7 @@ def approve(phase: str, as_json: bool, **where: Any) -> None:
 
     with opened_run(**where) as run:
         phases.approve(run, phase)
-        say(as_json, *_status(run))
+        print_output(as_json, *_status(run))
 
 
 @group.command()
@@ -313,7 +306,7 @@ def redo(job: str, as_json: bool, **where: Any) -> None:
     """Make a phase or another JOB due again, with all its attempts."""
     with opened_run(**where) as run:
         run.redo(job)
-        say(as_json, *_status(run))
+        print_output(as_json, *_status(run))
 
 
 @group.command()
@@ -321,7 +314,7 @@ def redo(job: str, as_json: bool, **where: Any) -> None:
 def status(as_json: bool, **where: Any) -> None:
     """Show each phase, and each role's tokens and cost."""
     with opened_run(**where) as run:
-        say(as_json, *_status(run))
+        print_output(as_json, *_status(run))
 
 
 def _status(run: "Run") -> tuple[dict[str, object], str]:

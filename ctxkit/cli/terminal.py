@@ -45,6 +45,13 @@ def print_json(value: object) -> None:
     print_result(json.dumps(value, ensure_ascii=False, default=dataclasses.asdict) + "\n")
 
 
+def print_output(as_json: bool, value: object, text: str) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        print_result(text)
+
+
 def print_warnings(warnings: Iterable[str]) -> None:
     for warning in warnings:
         click.echo(f"warning: {printable(warning)}", err=True)
@@ -83,11 +90,18 @@ class ProgressBars:
 repo = click.option(
     "--repo", metavar="DIR|URL", multiple=True, help="A folder or a git URL. Can be repeated. [default: .]"
 )
+folder = click.option("--repo", metavar="DIR", default=".", help="The repository. [default: .]")
 config = click.option("--config", metavar="FILE", help="A config file that overrides the others.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 include = click.option("--include", metavar="GLOB", multiple=True, help="Only files that match. Can be repeated.")
 exclude = click.option("--exclude", metavar="GLOB", multiple=True, help="No files that match. Can be repeated.")
 strategy = click.option("--strategy", metavar="NAME", help="A ranking and packing strategy, such as rrf.")
+model_url = click.option(
+    "--url", envvar="CTXKIT_MODEL_URL", show_envvar=True, help="The chat server, such as http://localhost:8080/v1."
+)
+model = click.option(
+    "--model", envvar="CTXKIT_MODEL", show_envvar=True, help="The model's name. A key is read from CTXKIT_MODEL_KEY."
+)
 
 
 @contextlib.contextmanager

@@ -10,7 +10,6 @@ from ctxkit.cli.commands import table
 from ctxkit.cli.terminal import print_json, print_result, print_warnings
 
 _QUERY_WIDTH = 60
-repo = click.option("--repo", metavar="DIR", default=".", help="The repository. [default: .]")
 
 
 @click.group()
@@ -19,7 +18,7 @@ def traces() -> None:
 
 
 @traces.command("list")
-@repo
+@terminal.folder
 @terminal.as_json
 def list_traces(repo: str, as_json: bool) -> None:
     """List the traced packs, oldest first."""
@@ -44,7 +43,7 @@ def list_traces(repo: str, as_json: bool) -> None:
 @traces.command()
 @click.argument("places", metavar="PLACE...", nargs=-1, required=True)
 @click.option("--trace", metavar="ID", help="The pack's id or query. [default: the latest pack]")
-@repo
+@terminal.folder
 def needed(places: tuple[str, ...], trace: str | None, repo: str) -> None:
     """Report the code that a pack should have shown, whether or not it did.
 
@@ -61,7 +60,7 @@ def needed(places: tuple[str, ...], trace: str | None, repo: str) -> None:
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option("--all", "whole", is_flag=True, help="Delete all of this repository's traces.")
 @click.option("--everywhere", is_flag=True, help="Delete the traces of every repository.")
-@repo
+@terminal.folder
 def delete(ids: tuple[str, ...], whole: bool, everywhere: bool, repo: str) -> None:
     """Delete traces, with their reports and copies of files."""
     from ctxkit.traces.log import Log, clear_all_logs

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from ctxkit.cli import terminal
 from ctxkit.cli.terminal import ProgressBars, print_result, print_warnings
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.phrases import printable
@@ -39,18 +40,8 @@ def _options(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 def _with_model(max_tokens: int) -> Callable[[F], F]:
     return _options(
         click.argument("folder", metavar="RESULTS", type=click.Path(path_type=Path)),
-        click.option(
-            "--url",
-            envvar="CTXKIT_MODEL_URL",
-            show_envvar=True,
-            help="The chat server, such as http://localhost:8080/v1.",
-        ),
-        click.option(
-            "--model",
-            envvar="CTXKIT_MODEL",
-            show_envvar=True,
-            help="The model's name. A key is read from CTXKIT_MODEL_KEY.",
-        ),
+        terminal.model_url,
+        terminal.model,
         click.option(
             "--max-tokens", type=_POSITIVE, default=max_tokens, show_default=True, help="The most tokens in each reply."
         ),
@@ -158,7 +149,6 @@ def _replies(
 
 
 def _warn(left_out: Mapping[str, str], problems: Iterable[str] = (), of: str = "") -> None:
-
     for kind, reasons in ("tasks", left_out.values()), (of, problems):
         print_warnings(
             f"{count} of the {kind} left out: {reason}. {_REMEDIES.get(reason, '')}".rstrip()

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from ctxkit.cli import terminal
-from ctxkit.cli.terminal import ProgressBars, print_json, print_result, print_warnings
-from ctxkit.cli.traces import repo, root_of, shortened
+from ctxkit.cli.terminal import ProgressBars, print_output, print_result, print_warnings
+from ctxkit.cli.traces import root_of, shortened
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.notices import gather, messages
 from ctxkit_indexers.phrases import printable
@@ -135,10 +135,7 @@ def memory(file: Path, ks: tuple[int, ...], skip: int, limit: int | None, config
             progress("conversations", done, len(conversations))
     print_warnings(messages(notices))
     summary = summarise(conversations, outcomes, sorted(set(ks)), embedder.name)
-    if as_json:
-        print_json(summary)
-    else:
-        print_result(as_text(summary))
+    print_output(as_json, summary, as_text(summary))
 
 
 @click.command()
@@ -157,10 +154,7 @@ def replay(repo: Path, strategies: tuple[str, ...], runs: int, turns: int, limit
     with contextlib.closing(ProgressBars()) as bars:
         comparison = compare(repo, strategies or STRATEGIES, range(runs), turns, limit, bars)
     print_warnings(comparison.warnings)
-    if as_json:
-        print_json(comparison)
-    else:
-        print_result(comparison.as_text())
+    print_output(as_json, comparison, comparison.as_text())
 
 
 @click.command()
@@ -176,14 +170,11 @@ def team(repo: Path, runs: int, turns: int, limit: int, as_json: bool) -> None:
     with contextlib.closing(ProgressBars()) as bars:
         comparison = compare(repo, range(runs), turns, limit, bars)
     print_warnings(comparison.warnings)
-    if as_json:
-        print_json(comparison)
-    else:
-        print_result(comparison.as_text())
+    print_output(as_json, comparison, comparison.as_text())
 
 
 @click.command()
-@repo
+@terminal.folder
 @click.option(
     "--diff",
     metavar="[RANGE]",
@@ -210,10 +201,7 @@ def traces(repo: str, diff: str | None, trace: str | None, out: Path | None, as_
     print_warnings(found.warnings)
     found.find(None)  # Says how to begin, if there are none.
     summary = summarise(past, found)
-    if as_json:
-        print_json(summary.as_dict())
-    else:
-        print_result(summary.as_text())
+    print_output(as_json, summary.as_dict(), summary.as_text())
     if out:
         with gather() as notices:
             tasks = tasks_of(past, summary)
