@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ctxkit.config.load import load_config
+from ctxkit.config.load import ConfigSources
 from ctxkit.config.settings import Config
 from ctxkit.mcp.targets import Target, differences, entries_for
 from ctxkit.memory.database import Database
@@ -23,6 +23,7 @@ from ctxkit.rank.weights import load_weights
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.folders import cache_folder, data_folder
 from ctxkit_indexers.models import ModelUnavailable, downloads, load_embedder, load_tokenizer
+from ctxkit_indexers.notices import gather, messages
 from ctxkit_indexers.source import GitFailure, run_git
 from ctxkit_indexers.store import VectorCache
 from ctxkit_indexers.system import find_program, write_whole
@@ -49,14 +50,16 @@ class Check:
 def run_checks(root: Path, config_file: str | None) -> Iterator[Check]:
     """One at a time, so that if a native library kills the process, the last line printed says where."""
     try:
-        config, refused = load_config(root, config_file)
+        with gather() as notices:
+            config = ConfigSources(config_file).load(root)
         for strategy in config.strategies.values():
             load_weights(strategy.weights)
     except CtxkitError as error:
         config = Config()
         yield Check("config", "broken", f"{error} The other checks use the defaults.")
     else:
-        yield Check("config", "warning", " ".join(refused)) if refused else Check("config", "ok", f"for {root}")
+        refused = " ".join(messages(notices))
+        yield Check("config", "warning", refused) if refused else Check("config", "ok", f"for {root}")
     if supplied := downloads.supplied_folder():
         yield _checked("models", partial(_models_folder, supplied))
     yield _checked("embedder", partial(_embedder, config))

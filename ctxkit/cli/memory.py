@@ -119,7 +119,7 @@ def _command(name: str) -> Callable[[Callable[..., Result]], click.Command]:
         def run(repo: str | None, config: str | None, as_json: bool, **given: Any) -> None:
             scope = {key: given.pop(key) for key in ("project", "tenant", "user", "session", "path")}
             scope["judge"] = given.pop("judge", None)
-            with _opened(repo, config, scope) as memory, gather() as notices:
+            with gather() as notices, _opened(repo, config, scope) as memory:
                 result = work(memory, **given)
                 warnings = tuple(dict.fromkeys([*result.warnings, *memory.warnings, *messages(notices)]))
             print_warnings(warnings)

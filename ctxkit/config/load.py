@@ -13,7 +13,7 @@ import platformdirs
 from ctxkit.config.settings import Config, Strategy, view_names
 from ctxkit.config.toml_file import convert, name_setting, parse_toml, read_text, read_toml
 from ctxkit_indexers.errors import UsageError
-from ctxkit_indexers.notices import gather, messages, warn
+from ctxkit_indexers.notices import warn
 from ctxkit_indexers.phrases import show, suggest
 
 TIKTOKEN_ENCODINGS = frozenset(
@@ -45,12 +45,6 @@ class _Layer:
 
 
 Given = str | os.PathLike[str] | Mapping[str, object]
-
-
-def load_config(root: Path, given: Given | None = None) -> tuple[Config, tuple[str, ...]]:
-    """`ConfigSources.load` and its warnings, for a caller that has no engine to gather them."""
-    with gather() as notices:
-        return ConfigSources(given).load(root), messages(notices)
 
 
 class ConfigSources:

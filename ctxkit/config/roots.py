@@ -70,15 +70,6 @@ class Roots:
         return Settings(config, JoinedRules(members=tuple(members)), tuple(notices))
 
 
-def resolve(
-    named: Paths, config: PathName | Mapping[str, object] | None
-) -> tuple[Path, SourceRules, Config, list[str]]:
-    """The root, the rules for its files, the settings and the warnings, for a caller that reads them once."""
-    roots = Roots(named, config)
-    settings = roots.settings()
-    return roots.root, settings.rules, settings.config, [notice.message for notice in settings.notices]
-
-
 def _found(item: object) -> tuple[Path, Sequence[str]]:
     """A root, and the names that lead to it."""
     if isinstance(item, str | os.PathLike) and os.path.isdir(folder := os.path.expanduser(item)):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, get_args
 
 from ctxkit.arguments import PathName, Paths, one_of, texts_of, whole_number
-from ctxkit.config.load import load_config
+from ctxkit.config.load import ConfigSources
 from ctxkit.engine import engine_of
 from ctxkit.memory import anchors, disclosure, drafts, exchange, export_files, policy, projects, records
 from ctxkit.memory.access import ACCESS, Access
@@ -74,7 +74,7 @@ class Memory:
         folder = project_of(engine.root if engine else ".") if project is None else ProjectFolder((project,))
         name, *former = folder.names
         self._engine, self._scope = engine, MemoryScope(tenant, user, name, session)
-        config = engine.config if engine else load_config(Path())[0]
+        config = engine.config if engine else ConfigSources(None).load(Path())
         self._tokenizer = tokenizer or config.pack.tokenizer
         self._database = Database(
             Path(os.path.expanduser(path)).absolute() if path else data_folder() / "memory.sqlite"

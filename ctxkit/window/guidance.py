@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctxkit.arguments import PathName, Paths, texts_of
-from ctxkit.config.load import load_config
+from ctxkit.config.load import ConfigSources
 from ctxkit.config.settings import EmbeddingSettings
 from ctxkit.window.guidance_files import Shelf, distinct
 from ctxkit.window.guidance_formats import Skill
 from ctxkit_indexers.errors import CtxkitError, UsageError
+from ctxkit_indexers.notices import gather, messages
 from ctxkit_indexers.system import is_on_another_share, leads_out, real_path
 from ctxkit_indexers.views import parts_of, stem_of, words_of
 
@@ -96,8 +97,9 @@ class Guidance:
         self._more_skills = skill_folders(self._root, skills)
         if threshold is not None and not 0 < threshold <= 1:
             raise UsageError(f"a threshold of {threshold} is no cosine of a match. Give one above 0 and up to 1.")
-        settings, refused = load_config(self._root, config)
-        self._warnings = list(refused)
+        with gather() as notices:
+            settings = ConfigSources(config).load(self._root)
+        self._warnings = list(messages(notices))
         if threshold is None and (embedder or settings.embeddings.model):
             self._warnings.append("the threshold for skills was measured with the default model. Give `threshold`.")
         self._meaning = Meaning(lambda: embedder or _built_in(settings.embeddings), threshold or THRESHOLD)

@@ -14,7 +14,6 @@ import pytest
 import ctxkit
 from compatibility.write_samples import CORPUS, EXPIRES, NO_MODEL, SAMPLES, SAVED, TAX, TOOLS, make_shop, new_window
 from ctxkit.cli.program import main
-from ctxkit.config.load import load_config
 from ctxkit.config.toml_file import read_toml
 from ctxkit.rank.weights import load_weights
 from ctxkit.traces.log import Lines, Log, Need
@@ -24,6 +23,7 @@ from ctxkit_evals.experiments.results import Results
 from ctxkit_evals.tasks import load_tasks
 from fake_chat import serve_chat
 from history import History
+from loading import load_config
 
 
 @pytest.fixture(params=sorted(folder.name for folder in SAMPLES.glob("[0-9]*")))

@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 
 import ctxkit
 from compatibility.write_samples import TOOLS, new_window
-from ctxkit.config.load import load_config
 from ctxkit.mcp.config_edits import entry_in
 from ctxkit.mcp.setup import plan
 from ctxkit.mcp.targets import target_for
@@ -33,6 +32,7 @@ from ctxkit_evals.tasks.corpus_names import checksums_for
 from ctxkit_evals.tasks.files import load_tasks, write_tasks
 from fuzz.mutations import fuzzed, json_texts, no_hang, read_or_refused, saved, texts, toml_texts, values
 from history import History
+from loading import load_config
 from samples import NO_VECTORS, PROJECT
 
 STORED = PROJECT / "tests/compatibility/samples/0.1.0"

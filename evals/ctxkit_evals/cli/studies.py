@@ -113,7 +113,7 @@ def memory(file: Path, ks: tuple[int, ...], skip: int, limit: int | None, config
     FILE holds conversations in LoCoMo's or LongMemEval's format, as JSON or zipped.
     """
 
-    from ctxkit.config.load import load_config
+    from ctxkit.config.load import ConfigSources
     from ctxkit_evals.studies.conversations import load_conversations
     from ctxkit_evals.studies.memory import as_text, replay, summarise
     from ctxkit_indexers.models.embedders import load_embedder
@@ -123,8 +123,9 @@ def memory(file: Path, ks: tuple[int, ...], skip: int, limit: int | None, config
         raise UsageError(f"--skip {skip} leaves none of the {len(everything)} conversations in {file}. Lower it.")
     if not any(question.evidence for each in conversations for question in each.questions):
         raise CtxkitError(f'no question taken from {file} has evidence. Label turns with "evidence" or "has_answer".')
-    settings, warnings = load_config(Path.cwd(), config)
-    print_warnings(warnings)
+    with gather() as notices:
+        settings = ConfigSources(config).load(Path.cwd())
+    print_warnings(messages(notices))
     if settings.embeddings.prose_backend == "none":
         raise UsageError('the comparison needs vectors, and [embeddings] backend is "none". Set it to "onnx".')
     embedder = load_embedder(settings.embeddings.prose_backend, settings.embeddings.model, retry=True)

@@ -22,7 +22,7 @@ from msgspec.structs import replace
 
 import ctxkit
 import ctxkit_indexers
-from ctxkit.config.load import load_config, strategy_named
+from ctxkit.config.load import ConfigSources, strategy_named
 from ctxkit.config.settings import Config
 from ctxkit_evals.experiments.results import digest
 from ctxkit_evals.providers import ProviderSpec, product, rivals
@@ -38,7 +38,7 @@ _PROVIDERS = Path(filling.__file__).parent
 def settings_of(ctxkit_config: str) -> Config:
     """What every corpus is opened with, before its own ctxkit.toml."""
     with tempfile.TemporaryDirectory() as empty:
-        return load_config(Path(empty), ctxkit_config or None)[0]
+        return ConfigSources(ctxkit_config or None).load(Path(empty))
 
 
 def versions_now() -> dict[str, str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 import tomlkit
 
-from ctxkit.config.roots import resolve
+from ctxkit.config.roots import Roots
 from ctxkit.config.settings import Config
 from ctxkit_evals.experiments import worker
 from ctxkit_evals.experiments.worker import Job, Outcome, Setup
@@ -87,7 +87,8 @@ class RemoteSession:
 
     def _move_to(self, corpus: str) -> None:
         setup, process = self._inputs.setup, self._process
-        root, rules, settings, _ = resolve(self._workspace.root_of(corpus), setup.ctxkit_config)
+        roots = Roots(self._workspace.root_of(corpus), setup.ctxkit_config)
+        root, rules, settings = roots.root, roots.settings().rules, roots.settings().config
         if (payload := self._inputs.payload_for(settings)) is not self._payload:
             self._payload, self._places = payload, payload.deliver(process)
         config = mirror(process, "settings", {"ctxkit.toml": _as_toml(settings, self._places)}) + "/ctxkit.toml"

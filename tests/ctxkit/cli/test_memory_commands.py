@@ -108,3 +108,8 @@ def test_projects_are_listed_and_merged(run):
     assert (merged["moved"], merged["projects"]) == (2, [{"name": "new", "memories": 3, "current": True}])
     for project in ("old", "new"):
         assert len(run("recall", "--project", project, "--json")["memories"]) == 3
+
+
+def test_a_setting_that_is_not_obeyed_is_named_with_no_repository_open(run):
+    Path("ctxkit.toml").write_text("traces.enabled = true\n")
+    assert "[traces] enabled is not obeyed" in run("recall", "--project", "shop", "--json")["warnings"][0]

@@ -10,10 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxkit.config.load import TIKTOKEN_ENCODINGS, load_config, strategy_named
+from ctxkit.config.load import TIKTOKEN_ENCODINGS, strategy_named
 from ctxkit.config.settings import Config, Strategy
 from ctxkit.config.toml_file import MAX_BYTES, convert, read_toml
 from ctxkit_indexers.errors import UsageError
+from loading import load_config
 
 PROJECT = Path(__file__).parents[3]
 DEFAULT_FILE = PROJECT / "configs" / "default.toml"

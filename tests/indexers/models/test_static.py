@@ -4,11 +4,11 @@ import random
 import numpy as np
 
 import ctxkit
-from ctxkit.config.load import load_config
 from ctxkit_indexers.models import load_embedder
 from ctxkit_indexers.models.static import TABLE_FILE
 from ctxkit_indexers.store import nearest
 from indexing import SHOP, modules, python
+from loading import load_config
 from samples import write_files
 
 EMBEDDER = load_embedder("static")
