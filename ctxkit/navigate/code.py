@@ -25,6 +25,8 @@ from ctxkit_indexers.source import Role, skips
 from ctxkit_indexers.store import Snapshot
 from ctxkit_indexers.system import leads_out
 
+LONGEST_LINE = 400
+"""A longer line is data. It goes last, where it cannot keep the others out."""
 _NAMED_FILES = 4
 
 

@@ -5,8 +5,9 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from ctxkit.navigate.changes import Change, Line, changes_in, changes_of
+from ctxkit.navigate.changes import Change, Line, changes_of
 from ctxkit.navigate.code import Code, Plan, Shown, Step, in_turns, summary_then
+from ctxkit.navigate.git_changes import changes_in
 from ctxkit.navigate.symbols import Use, resolved_uses, resolving, uses_of
 from ctxkit.pack.frame import Passage
 from ctxkit.retrieve.graph import callees_of

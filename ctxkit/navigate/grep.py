@@ -10,7 +10,7 @@ import re2
 
 from ctxkit.arguments import whole_number
 from ctxkit.engine import Engine
-from ctxkit.navigate.code import Code, Plan, Shown, Step, summary_then
+from ctxkit.navigate.code import LONGEST_LINE, Code, Plan, Shown, Step, summary_then
 from ctxkit.retrieve.scope import skipped_files
 from ctxkit_indexers.cancellation import until_cancelled
 from ctxkit_indexers.chunking import digest_of
@@ -20,8 +20,6 @@ from ctxkit_indexers.phrases import counted, printable, show
 from ctxkit_indexers.source import Skip, lines_of, path_filter, to_text
 
 _LONGEST_PATTERN = 10_000
-_LONGEST_LINE = 400
-"""A longer line is data. It goes last, where it cannot keep the others out."""
 _LONGEST_SIGNATURE = 3
 _MATCHES_OF_A_TURN = 10
 """Files of one role take turns, so that a file full of matches cannot crowd out the others."""
@@ -125,8 +123,8 @@ def plan_grep(code: Code, pattern: Pattern, wanted: Callable[[str], bool], befor
         for line in lines:
             text = "".join(code.lines(file)[line - 1 : line])
             step = Step("matching lines", paths[file], _shown(code, file, line, before, after))
-            (long if len(text) > _LONGEST_LINE else steps).append(step)
-            room -= 0 if len(text) > _LONGEST_LINE else len(text.strip()) / _MOST_CHARACTERS_OF_A_TOKEN + 3
+            (long if len(text) > LONGEST_LINE else steps).append(step)
+            room -= 0 if len(text) > LONGEST_LINE else len(text.strip()) / _MOST_CHARACTERS_OF_A_TOKEN + 3
 
     def left_out(rest: Sequence[Step]) -> str:
         return _cut_files(Counter(step.path for step in rest if step.path) + unmade, code.budget)

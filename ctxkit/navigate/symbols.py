@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ctxkit.navigate.code import Code, Plan, Step, in_turns, summary_then
+from ctxkit.navigate.code import LONGEST_LINE, Code, Plan, Step, in_turns, summary_then
 from ctxkit.retrieve.references import DefinitionSite, ReferenceGraph, references_of
 from ctxkit_indexers.arrays import Bools, Ints
 from ctxkit_indexers.chunking import Kind
@@ -17,8 +17,6 @@ from ctxkit_indexers.phrases import counted, show, some_of
 from ctxkit_indexers.views import name_keys, term_keys, words_of
 
 _COMMENT = re.compile(r"\s*(?:#\s|#$|//|/\*|\*\s)")
-_LONGEST_LINE = 400
-"""A longer line is data. It goes last, where it cannot keep the others out."""
 _DENSE_LINE = 20
 """In tokens: about twice the mean of ordinary code."""
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]*")
@@ -74,7 +72,7 @@ def uses_of(code: Code, name: str, homes: Sequence[int], *, is_member: bool = Fa
         is_doubtful = use.unit not in certain or (not is_member and f".{name}" in text)
         is_import = table.kind[use.unit] == Kind.IMPORTS
         is_aside = is_import or text.partition(name)[0].count('"') % 2 == 1  # Or within a string.
-        return len(text) > _LONGEST_LINE, role, is_aside, not use.is_near, is_doubtful, *centrality, use.line
+        return len(text) > LONGEST_LINE, role, is_aside, not use.is_near, is_doubtful, *centrality, use.line
 
     return sorted(uses, key=order)
 
@@ -101,7 +99,7 @@ def resolved_uses(code: Code, references: ReferenceGraph, definitions: Sequence[
         is_import = table.kind[use.unit] == Kind.IMPORTS
         # Reading every file for one line's length would cost more than resolving, so only dense units are read.
         is_dense = table.tokens[use.unit] > _DENSE_LINE * (table.end[use.unit] - table.start[use.unit] + 1)
-        is_long = bool(is_dense) and len("".join(code.lines(use.file)[use.line - 1 : use.line])) > _LONGEST_LINE
+        is_long = bool(is_dense) and len("".join(code.lines(use.file)[use.line - 1 : use.line])) > LONGEST_LINE
         return not use.is_certain, is_long, role, is_import, not use.is_near, *centrality, use.line
 
     return sorted((Use(one.unit, one.file, one.line, bool(near[one.file]), one.is_certain) for one in found), key=order)

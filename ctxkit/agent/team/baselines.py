@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from ctxkit.agent.team.store import RunFolder, read_versioned
 from ctxkit.engine import Engine, Reading
-from ctxkit.navigate.changes import changes_in
 from ctxkit.navigate.code import Code
+from ctxkit.navigate.git_changes import changes_in
 from ctxkit_indexers.notices import gather
 from ctxkit_indexers.source import GitFailure, checkout_around, lines_of, run_git, to_text
 

@@ -86,7 +86,7 @@ def of_corpora(corpora: Iterable[str], ctxkit_config: str) -> dict[str, str]:
     with CorpusFolders() as workspace, contextlib.closing(product.Lease(ctxkit_config or None)) as lease:
         for corpus in (corpus for corpus in dict.fromkeys(corpora) if corpus.startswith("dir:")):
             lease.move_to(workspace.root_of(corpus))
-            snapshot, _ = lease.look()
+            snapshot, _ = lease.read_files()
             contents[corpus] = digest(list(snapshot.files.paths), [entry.digest for entry in snapshot.entries])
     return contents
 

@@ -108,7 +108,7 @@ class Corpus:
 
     def __init__(self, lease: Lease) -> None:
         self.root, self._rules = lease.repo.root, lease.rules
-        self.snapshot, self.skipped = lease.look()
+        self.snapshot, self.skipped = lease.read_files()
         self.paths = self.snapshot.files.paths
         self.tokenizer, self._warnings = load_tokenizer(lease.settings.pack.tokenizer)
         self._texts: dict[str, Text] = {}

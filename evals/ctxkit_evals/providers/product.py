@@ -81,7 +81,7 @@ class Lease:
     def rules(self) -> SourceRules:
         return engine_of(self.repo).index.rules
 
-    def look(self) -> tuple[Snapshot, frozenset[str]]:
+    def read_files(self) -> tuple[Snapshot, frozenset[str]]:
         """The files as they are now, and the paths that were skipped. Nothing is embedded."""
         with gather():
             fresh = engine_of(self.repo).refresh()
@@ -118,7 +118,7 @@ class StrategyProvider:
         self._lease.move_to(root)
         if "embeddings" in strategy_named(self._lease.settings, self._strategy).views:
             self._lease.repo.index()
-        _, self._unindexed = self._lease.look()
+        _, self._unindexed = self._lease.read_files()
 
     def provide(self, query: str, budget: int) -> Context:
         pack, ranking = self._lease.pack(query, budget, self._strategy)

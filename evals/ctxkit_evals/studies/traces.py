@@ -10,7 +10,7 @@ from msgspec import structs
 from ctxkit.cli.commands import table
 from ctxkit.cli.traces import shortened
 from ctxkit.traces.log import SECRET_MARK, Contents, Log, Need, NeedsReport, Trace, Tree, without_secrets
-from ctxkit.traces.tracer import MOST_COPIES, is_blob
+from ctxkit.traces.trees import MOST_COPIES, is_blob
 from ctxkit_evals.records import Fact, Region, Task
 from ctxkit_evals.reports.comparison import CONFIDENCE, bootstrap_interval
 from ctxkit_evals.tasks.commits import Objects, is_plain_path, local_repository

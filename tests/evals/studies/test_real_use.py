@@ -7,7 +7,7 @@ import pytest
 
 import ctxkit_evals
 from ctxkit.cli.program import main
-from ctxkit.traces import tracer
+from ctxkit.traces import trees
 from ctxkit.traces.log import Log
 from ctxkit_evals.records import Fact
 from ctxkit_evals.tasks import load_tasks
@@ -126,7 +126,7 @@ def test_what_a_session_already_gave_counts_as_shown(history, evaluate):
 def test_files_that_cannot_be_recovered_are_not_guessed(history, evaluate, monkeypatch):
     reported("tax.py:4")
     shutil.move(history.folder / ".git", history.folder.parent / "moved")
-    monkeypatch.setattr(tracer, "MOST_COPIES", 1)
+    monkeypatch.setattr(trees, "MOST_COPIES", 1)
     reported("post.py:1")
     reported("tax.py:4")
     figures = evaluate()
