@@ -98,8 +98,9 @@ def across_files(ranking: Ranking) -> Ranking:
     place_in_file[by_file] = np.arange(len(files)) - np.searchsorted(files[by_file], files[by_file])
     of_files = np.bincount(files, ranking.chances)[files]
     worth = np.where(place_in_file == 0, of_files, ranking.chances * _NEXT_IN_FILE**place_in_file)
-    # One hit is enough for a long definition.
-    worth[np.unique(table.definition[ranking.units[: ranking.asked_for]], return_index=True)[1]] = np.inf
+    worth[: ranking.asked_for] = np.inf
+    best_parts = np.unique(table.definition[ranking.units], return_index=True)[1]
+    worth[np.setdiff1d(np.arange(len(worth)), best_parts)] = 0  # One hit is enough for a long definition.
     reordered = ranking.reordered(np.argsort(-worth, kind="stable"), ranking.chances)
     return replace(reordered, asked_for=int(np.isinf(worth).sum()))
 
