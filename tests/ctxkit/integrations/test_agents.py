@@ -1,5 +1,6 @@
 """The adapters' examples in docs/frameworks.md, each in its framework's own loop with a scripted model."""
 
+import asyncio
 import functools
 import json
 import re
@@ -80,6 +81,12 @@ def with_pydantic_ai(repo, memory, seen, script, **window):
     )
 
 
+@pytest.fixture
+def untraced(monkeypatch):
+    for name in ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING_V2"):
+        monkeypatch.setenv(name, "false")
+
+
 @pytest.fixture(
     params=[
         pytest.param(with_openai_agents, marks=pytest.mark.needs("agents")),
@@ -87,9 +94,7 @@ def with_pydantic_ai(repo, memory, seen, script, **window):
         pytest.param(with_pydantic_ai, marks=pytest.mark.needs("pydantic_ai")),
     ]
 )
-def run(request, monkeypatch):
-    for name in ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING_V2"):
-        monkeypatch.setenv(name, "false")
+def run(request, untraced):
     return request.param
 
 
@@ -117,3 +122,99 @@ def test_the_model_can_load_a_skill(run, shop, tmp_path):
     _, refused, loaded = ("\n".join(each) for each in seen)
     assert "error: there is no skill 'relaese'" in refused and "blue pen" not in refused
     assert "The skill release is loaded." in loaded and "blue pen" in loaded
+
+
+ASKED, SHOT, LONG = "https://images.invalid/asked.png", "https://images.invalid/shot.png", log(0) * 6
+"""The scripted models fetch nothing."""
+
+
+async def streamed_by_openai_agents(repo, seen):
+    import agents
+    from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
+
+    from ctxkit.integrations.openai_agents import CtxkitFilter
+
+    def look():
+        return [agents.ToolOutputText(text=LONG), agents.ToolOutputImage(image_url=SHOT)]
+
+    def respond(call):
+        seen.append(str(call.input))
+        return [assistant_message("Done.") if seen[1:] else function_call("look", {}, call_id="c")]
+
+    agents.set_tracing_disabled(True)
+    model = ScriptedModel([ModelStep(responder=respond) for _ in range(2)])
+    agent = agents.Agent("coder", model=model, tools=[agents.function_tool(look)])
+    content = [{"type": "input_text", "text": TASK}, {"type": "input_image", "image_url": ASKED}]
+    config = agents.RunConfig(call_model_input_filter=CtxkitFilter(repo, 30_000))
+    run = agents.Runner.run_streamed(agent, [{"role": "user", "content": content}], run_config=config)
+    events = [event.data async for event in run.stream_events() if event.type == "raw_response_event"]
+    return "".join(event.delta for event in events if event.type == "response.output_text.delta")
+
+
+async def streamed_by_langchain(repo, seen):
+    from langchain.agents import create_agent
+    from langchain_core.language_models import BaseChatModel
+    from langchain_core.messages import AIMessageChunk
+    from langchain_core.outputs import ChatGenerationChunk
+
+    from ctxkit.integrations.langchain_agents import CtxkitMiddleware
+
+    def look():
+        """Take a screenshot."""
+        return [{"type": "text", "text": LONG}, {"type": "image", "url": SHOT}]
+
+    class Scripted(BaseChatModel):
+        _llm_type = property(lambda self: "scripted")
+
+        def bind_tools(self, tools, **_):
+            return self
+
+        def _generate(self, *_, **__):
+            pytest.fail("the reply was not streamed")
+
+        def _stream(self, messages, *_, **__):
+            seen.append(str([message.content for message in messages]))
+            call = AIMessageChunk("", tool_call_chunks=[{"id": "c", "name": "look", "args": "{}", "index": 0}])
+            for chunk in map(AIMessageChunk, ["Do", "ne."]) if seen[1:] else [call]:
+                yield ChatGenerationChunk(message=chunk)
+
+    agent = create_agent(Scripted(), [look], middleware=[CtxkitMiddleware(repo, 30_000)])
+    asked = {"role": "user", "content": [{"type": "text", "text": TASK}, {"type": "image", "url": ASKED}]}
+    chunks = agent.astream({"messages": [asked]}, stream_mode="messages")
+    return "".join([chunk.text async for chunk, _ in chunks if isinstance(chunk, AIMessageChunk)])
+
+
+async def streamed_by_pydantic_ai(repo, seen):
+    from pydantic_ai import Agent, ImageUrl
+    from pydantic_ai.models.function import DeltaToolCall, FunctionModel
+
+    from ctxkit.integrations.pydantic_ai import CtxkitCapability
+
+    def look():
+        return [LONG, ImageUrl(SHOT)]
+
+    async def respond(messages, info):
+        seen.append(str([getattr(part, "content", "") for each in messages for part in each.parts]))
+        for piece in ["Do", "ne."] if seen[1:] else [{0: DeltaToolCall("look", "{}")}]:
+            yield piece
+
+    agent = Agent(FunctionModel(stream_function=respond), tools=[look])
+    async with agent.run_stream([TASK, ImageUrl(ASKED)], capabilities=[CtxkitCapability(repo, 30_000)]) as run:
+        return "".join([text async for text in run.stream_text(delta=True)])
+
+
+@pytest.mark.filterwarnings("ignore:ctxkit")
+@pytest.mark.usefixtures("untraced")
+@pytest.mark.parametrize(
+    "streamed",
+    [
+        pytest.param(streamed_by_openai_agents, marks=pytest.mark.needs("agents")),
+        pytest.param(streamed_by_langchain, marks=pytest.mark.needs("langchain")),
+        pytest.param(streamed_by_pydantic_ai, marks=pytest.mark.needs("pydantic_ai")),
+    ],
+)
+def test_a_streamed_run_keeps_its_images_when_their_text_is_cut(streamed, shop):
+    assert asyncio.run(streamed(shop, seen := [])) == "Done."
+    first, second = seen
+    assert "shop/tax.py" in first and first.count(ASKED) == second.count(ASKED) == second.count(SHOT) == 1
+    assert "Cut here" in second and len(second) - len(first) < len(LONG) * 0.6
