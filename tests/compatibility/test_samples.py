@@ -93,6 +93,17 @@ def test_exported_memories_are_imported_and_exported_under_the_same_names(stored
         assert memory.export_to(stored / "memories").changed == 0
 
 
+def test_an_export_of_format_2_keeps_its_preference_and_its_review_date(tmp_path):
+    folder = shutil.copytree(SAMPLES / "0.2.0/memories-2", tmp_path / "memories")
+    with ctxkit.Memory(project="shop", path=tmp_path / "new.sqlite") as memory:
+        assert memory.import_from(folder).changed == 2
+        assert {each.text: (each.kind, each.review, each.labels) for each in memory.recall()} == {
+            "Prefers tabs.": ("preference", None, ()),
+            "The rate is a fifth.": ("fact", SAVED, ("needs-review",)),
+        }
+        assert memory.export_to(folder).changed == 0
+
+
 def test_a_checkpoint_resumes_without_repeating_anything(stored):
     def never(*_):
         pytest.fail("finished work was done again")
