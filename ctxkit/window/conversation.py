@@ -191,8 +191,9 @@ class Conversation:
             fields["message"] = native
             items.append(_StoredItem(**fields))
         stored = _Stored(VERSION, self.meter.format.name, self.progress, log, sorted(self.history.stale), items)
-        state: dict[str, Any] = plain(msgspec.to_builtins(stored))
-        return state
+        state: dict[str, Any] = msgspec.to_builtins(stored)
+        # That made a copy, but left the tuples, which JSON lacks. The messages hold none, and are slow to go through.
+        return state | {"progress": plain(state["progress"]), "log": list(map(list, state["log"]))}
 
     def restored(self, state: Mapping[str, Any]) -> "Conversation":
         if not isinstance(state, Mapping) or state.get("version") not in range(1, VERSION + 1):
