@@ -35,10 +35,11 @@ from ctxkit.window.prompt import (
     sizes,
     total,
 )
-from ctxkit.window.records import Cut, Report, Request
+from ctxkit.window.records import Report, Request
 from ctxkit.window.settings import DEFAULTS, settled
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.models import Tokenizer, load_tokenizer
+from ctxkit_indexers.notices import gather, messages
 
 _GROWTH_MEMORY = 20
 """In turns."""
@@ -168,7 +169,9 @@ class Window:
         system, standing, fixed = self._head()
         self._check_pins(fixed)
         builder = PromptBuilder(conversation, self._policy, self._room - sum(fixed.values()), standing)
-        prompt = builder.build()
+        with gather() as notices:
+            prompt = builder.build()
+        builder.additions.warnings += messages(notices)
 
         head = hashlib.sha256(f"{self._tool_text}{system}".encode(errors="surrogatepass")).hexdigest()[:16]
         shared = _shared(conversation.prompt[: progress.sent], prompt) if head == progress.sent_head else 0
@@ -288,7 +291,7 @@ class Window:
         rewritten = builder.compacted or (head_changed and self._conversation.progress.sent)
         if rewritten and any(item.message.has_reasoning for item in prompt):
             warnings.append(self._format.moved_reasoning_warning)
-        cuts: tuple[Cut, ...] = (*self._conversation.progress.cuts, *builder.additions.cuts)
+        cuts = (*self._conversation.progress.cuts, *builder.additions.cuts)
         return Report(
             tokens,
             self._limit,

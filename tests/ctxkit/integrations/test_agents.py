@@ -214,7 +214,8 @@ async def streamed_by_pydantic_ai(repo, seen):
     ],
 )
 def test_a_streamed_run_keeps_its_images_when_their_text_is_cut(streamed, shop):
-    assert asyncio.run(streamed(shop, seen := [])) == "Done."
+    seen = []
+    assert asyncio.run(streamed(shop, seen)) == "Done."
     first, second = seen
     assert "shop/tax.py" in first and first.count(ASKED) == second.count(ASKED) == second.count(SHOT) == 1
     assert "Cut here" in second and len(second) - len(first) < len(LONG) * 0.6

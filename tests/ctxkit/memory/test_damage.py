@@ -15,11 +15,11 @@ def damaged(request, tmp_path, monkeypatch):
     """Saves and exports three memories, changes a byte after a marker wherever that stands, and returns the id."""
     monkeypatch.setenv("CTXKIT_DATA_DIR", str(tmp_path / "data"))
 
-    def damaged(*, version, searched, then=None):
+    def damaged(*, version, searched, then=None, kind="fact"):
         with opened(tmp_path / "data") as memory:
             for text in OTHERS:
                 memory.remember(text)
-            id = memory.remember(HURT, topic="zebras").record.id
+            id = memory.remember(HURT, topic="zebras", kind=kind).record.id
             if then:
                 memory.remember(then, topic="zebras")
             memory.export_to(tmp_path / "backup")
@@ -46,6 +46,14 @@ def test_the_others_are_recalled_and_exported_and_an_import_restores_it(tmp_path
         assert memory.import_from(tmp_path / "backup").changed == 1
         assert (texts(memory, "zebras"), memory.warnings) == ({HURT}, ())
     assert checks._data()[0] == "ok"
+
+
+def test_a_window_reports_that_the_latest_episode_is_damaged(tmp_path, damaged):
+    id = damaged(version=True, searched=False, kind="episode")
+    with opened(tmp_path / "data") as memory:
+        window = ctxkit.Window(8000, memory=memory)
+        window.add("What are prices in?")
+        assert any(id in warning for warning in window.build().report.warnings)
 
 
 def test_it_can_be_forgotten_without_a_trace(tmp_path, damaged):
