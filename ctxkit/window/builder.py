@@ -16,7 +16,8 @@ from typing import Any, Protocol
 from ctxkit.records import Pack
 from ctxkit.window.compaction import Compaction
 from ctxkit.window.conversation import Conversation, Notes
-from ctxkit.window.history import Excerpts, FileDigests, QuotedLine, bare, words_of
+from ctxkit.window.file_reads import FileDigests
+from ctxkit.window.history import Excerpts, QuotedLine, bare, words_of
 from ctxkit.window.messages import Count, Meter
 from ctxkit.window.prompt import PromptItem, aside, data, opening, sizes, total
 from ctxkit.window.records import Cut

@@ -7,14 +7,9 @@ from typing import Any
 
 import msgspec
 
+from ctxkit.window.file_reads import FileDigests, paths_in
 from ctxkit.window.formats import format_named
-from ctxkit.window.history import (
-    Excerpts,
-    FileDigests,
-    History,
-    Kind,
-    path_in,
-)
+from ctxkit.window.history import Excerpts, History, Kind
 from ctxkit.window.instructions import Instructions
 from ctxkit.window.messages import Message, Meter, Native, ToolCall, plain
 from ctxkit.window.prompt import (
@@ -162,9 +157,9 @@ class Conversation:
         progress = self.progress
         call = next(call for call in progress.waiting if call.id == message.call_id)
         progress.waiting.remove(call)
-        named, reads = path_in(call)
+        named, reads = paths_in(call)
         files = {}
-        if path := named and self.files.inside(named):
+        for path in filter(None, map(self.files.inside, named)):
             progress.paths = [*(other for other in progress.paths if other != path), path][-_RECENT_PATHS:]
             if reads and (digest := self.files.digest(path)):
                 files[path] = digest

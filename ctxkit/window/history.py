@@ -1,23 +1,16 @@
-"""All that was added to a window, uncut: read back by handle, quoted by relevance, and checked against the disk."""
+"""All that was added to a window, uncut: read back by handle, or quoted by relevance."""
 
-import hashlib
 import heapq
 import itertools
-import json
 import math
-import os
 import re
-import stat
-import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ctxkit.window.messages import Count, Message, ToolCall
-from ctxkit_indexers.source import changed_ns, to_text
-from ctxkit_indexers.system import is_on_another_share, real_path
+from ctxkit.window.file_reads import FileDigests
+from ctxkit.window.messages import Count, Message
 
 Kind = Literal["user", "assistant", "result", "aside"]
 """An aside is a user's message that the window wrote. These words are stored."""
@@ -50,7 +43,7 @@ class HistoryEntry:
     label: str
     """Its role, or the call that it answers."""
     files: dict[str, str] = field(default_factory=dict)
-    """The file that it shows, with its digest at the time."""
+    """The files that it shows, with their digests at the time."""
 
     @property
     def handle(self) -> str:
@@ -150,7 +143,7 @@ def bare(text: str) -> list[str]:
 class Excerpts:
     """Chooses lines of messages that were cut: for a summary, or because the newest turn is about them."""
 
-    def __init__(self, history: History, files: "FileDigests") -> None:
+    def __init__(self, history: History, files: FileDigests) -> None:
         self._history, self._files = history, files
         self._ranked: dict[int, list[tuple[float, QuotedLine]]] = {}
 
@@ -262,64 +255,3 @@ def _ranked(entry: HistoryEntry) -> list[tuple[float, QuotedLine]]:
         if worth:
             found.append((worth, QuotedLine(entry.number, position, text, path)))
     return sorted(found, key=lambda pair: -pair[0])
-
-
-_PATH_ARGUMENTS = ("path", "file_path", "filePath", "filename", "file", "target_file")
-_READING = {"read", "view", "cat", "open"}
-_SETTLED_NS = 2 * 10**9
-"""A file written more lately than this could change again without a new time stamp."""
-
-
-def path_in(call: ToolCall) -> tuple[str | None, bool]:
-    """The path that a call names, and whether it reads it."""
-    try:
-        arguments = json.loads(call.arguments)
-    except (ValueError, RecursionError):
-        return None, False
-    if not isinstance(arguments, dict):
-        return None, False
-    path = next((arguments[name] for name in _PATH_ARGUMENTS if isinstance(arguments.get(name), str)), None)
-    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", call.name)}
-    return path, bool(words & _READING) or arguments.get("command") == "view"
-
-
-class FileDigests:
-    """Tells whether a file that a tool has read has changed since."""
-
-    def __init__(self, root: Path) -> None:
-        self._root = real_path(root)
-        self._known: dict[str, tuple[tuple[int, ...], str]] = {}
-
-    def inside(self, path: str) -> str | None:
-        """The path from the root. A model chose it, so nothing outside is looked at."""
-        if is_on_another_share(Path(path), self._root):
-            return None
-        try:
-            return real_path(self._root / path).relative_to(self._root).as_posix()
-        except (ValueError, OSError, RuntimeError):
-            return None
-
-    def text(self, path: str) -> str:
-        """Only to be compared with what a tool showed."""
-        try:
-            return to_text((self._root / path).read_bytes()) if self.digest(path) else ""
-        except OSError:
-            return ""
-
-    def digest(self, path: str) -> str:
-        """Of the content. Empty if there is no such file."""
-        place = os.path.join(self._root, path)
-        try:
-            status = os.stat(place)
-            if not stat.S_ISREG(status.st_mode):
-                return ""
-            stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
-            if (known := self._known.get(path)) and known[0] == stamp:
-                return known[1]
-            with open(place, "rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-        except OSError:
-            return ""
-        if time.time_ns() - changed_ns(status) > _SETTLED_NS:
-            self._known[path] = stamp, digest
-        return digest

@@ -23,10 +23,8 @@ from ctxkit.window.builder import (
     skill_name,
 )
 from ctxkit.window.conversation import Conversation, Notes
+from ctxkit.window.file_reads import FileDigests
 from ctxkit.window.formats import format_named
-from ctxkit.window.history import (
-    FileDigests,
-)
 from ctxkit.window.messages import Meter, plain
 from ctxkit.window.prompt import (
     DATA_RULE,

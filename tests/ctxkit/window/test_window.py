@@ -307,3 +307,16 @@ def test_a_mistake_is_named_and_changes_nothing(mistake, said):
     with pytest.raises(ctxkit.UsageError, match=said):
         mistake(window)
     assert window.state() == before
+
+
+@pytest.mark.parametrize("arguments", [{"filePath": "b.py"}, {"paths": ["a.py", "b.py"]}])
+def test_the_files_of_a_read_are_watched_and_named_in_its_episode(tmp_path, arguments):
+    (tmp_path / "b.py").write_text("b = 1\n")
+    call = {"id": "c", "type": "function", "function": {"name": "read_files", "arguments": json.dumps(arguments)}}
+    window = ctxkit.Window(8000, root=tmp_path)
+    window.add("Read it.", {"role": "assistant", "tool_calls": [call]})
+    window.add_result("c", "b = 1")
+    (tmp_path / "b.py").write_text("b = 2\n")
+    assert "b.py has changed on disk" in window.build().messages[-1]["content"]
+    with ctxkit.Memory(project="shop", path=tmp_path / "memory.sqlite") as memory:
+        assert memory.distil(window).record.text.endswith("b.py")
