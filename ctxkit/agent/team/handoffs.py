@@ -5,16 +5,17 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import msgspec
 
 from ctxkit.agent.team.results import reply_form
 from ctxkit.api.methods import Project
+from ctxkit.api.repository import Repository
 from ctxkit.arguments import Paths, texts_of
 from ctxkit.engine import Engine, engine_of
 from ctxkit.memory.api import Memory
+from ctxkit.navigate.diffs import plan_diff
 from ctxkit.navigate.reply import navigate
 from ctxkit.pack.fitting import most_that_fit, pack_with_addition
 from ctxkit.pack.frame import quoted
@@ -25,9 +26,6 @@ from ctxkit.window.prompt import in_data_frame, opening
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.models import load_tokenizer
 from ctxkit_indexers.phrases import printable, show
-
-if TYPE_CHECKING:
-    from ctxkit.api.repository import Repository
 
 _SECTIONS = ("task", "scope", "rules", "skills", "memories", "artifacts", "earlier", "code", "reply")
 """In the order of the text. The form of the reply stands last, where a model looks as it starts to write."""
@@ -70,7 +68,7 @@ class Brief:
 
 
 def handoff(
-    repo: "Repository",
+    repo: Repository,
     task: str,
     budget: int | None = None,
     *,
@@ -91,7 +89,7 @@ def handoff(
     return replace(made, warnings=(*warnings, *made.warnings))
 
 
-def compose(repo: "Repository", brief: Brief, budget: int | None = None) -> Handoff:
+def compose(repo: Repository, brief: Brief, budget: int | None = None) -> Handoff:
     """Add the sections in order of worth, each only if the whole still fits."""
     engine = single_engine(repo)
     task = checked_task(brief.task)
@@ -128,7 +126,7 @@ def compose(repo: "Repository", brief: Brief, budget: int | None = None) -> Hand
     return Handoff(pack.text, pack.tokens, draft.budget, warnings, pack.spans, tuple(brief.scope))
 
 
-def single_engine(repo: "Repository") -> Engine:
+def single_engine(repo: Repository) -> Engine:
     if (engine := engine_of(repo)).has_several_roots:
         raise UsageError("a team works in one repository, and several are open. Open one alone.")
     return engine
@@ -203,8 +201,6 @@ def _code(engine: Engine, brief: Brief, room: int, exclude: tuple[str, ...]) -> 
     """Straight from the engine: a session would leave out what the orchestrator has seen, and the worker has not."""
     if brief.diff is None:
         return engine.pack(PackRequest(brief.query or brief.task, room, include=brief.scope, exclude=exclude)).pack
-    from ctxkit.navigate.diffs import plan_diff
-
     return navigate(engine, lambda code: plan_diff(code, brief.diff), room)
 
 

@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 from filelock import Timeout
@@ -20,14 +19,12 @@ from ctxkit.agent.team.handoffs import Brief, Handoff, compose, counter, single_
 from ctxkit.agent.team.results import Result, judge_form, reply_form, reply_from
 from ctxkit.agent.team.store import Activity, JobRecord, RunFolder, Spending, Terms
 from ctxkit.agent.team.writer_lock import WriterLock
+from ctxkit.api.repository import Repository
 from ctxkit.config.settings import TeamSettings
 from ctxkit.window.prompt import in_data_frame
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.phrases import printable, show, some_of, suggest
 from ctxkit_indexers.system import remove_tree, write_whole
-
-if TYPE_CHECKING:
-    from ctxkit.api.repository import Repository
 
 FIX_DIFF, HANDOFF, REPLY = "fix.diff", "handoff.txt", "reply.json"
 _LONGEST_FAULT = 600
@@ -89,7 +86,7 @@ Check = Callable[[Outcome], str | None]
 class Run:
     """One run's jobs. Threads and processes may share it."""
 
-    def __init__(self, repo: "Repository", name: str) -> None:
+    def __init__(self, repo: Repository, name: str) -> None:
         self.repo, self.engine = repo, single_engine(repo)
         self.folder, self.writer_lock = RunFolder(repo.root, name), WriterLock(repo.root)
 

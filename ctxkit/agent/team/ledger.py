@@ -1,8 +1,10 @@
 """A review's findings: tie each to its code, and work out which of them the judges agree on."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
+
+from msgspec.structs import replace
 
 from ctxkit.agent.checkpoint import digest
 from ctxkit.agent.team.results import MOST_LINES_OF_A_FINDING, Claim, Severity
@@ -10,6 +12,7 @@ from ctxkit.agent.team.store import Agreement, FindingStatus, LedgerEntry, Locat
 from ctxkit.config.settings import Lens
 from ctxkit.engine import Engine
 from ctxkit.memory import anchors
+from ctxkit.memory.anchors import Checked
 from ctxkit.memory.places import CodeTree, read_code
 from ctxkit.retrieve.scope import relative_path
 from ctxkit_indexers.errors import UsageError
@@ -43,25 +46,13 @@ class Finding:
 
 
 @dataclass(frozen=True, slots=True)
-class Testimony:
+class JudgeReport:
     """What one judge reported through one lens."""
 
     lens: Lens
     judge: int
     claims: Sequence[Claim]
     locations: Sequence[Location]
-
-
-@dataclass(frozen=True, slots=True)
-class _Place:
-    path: str
-    start: int
-    end: int
-    code: anchors.State
-
-    def is_near(self, other: "_Place") -> bool:
-        is_close = self.start <= other.end + _NEAR and other.start <= self.end + _NEAR
-        return self.path == other.path and is_close and bool(self.start and other.start)
 
 
 def locate(engine: Engine, claim: Claim) -> Location:
@@ -85,9 +76,9 @@ def findings_of(engine: Engine, ledger: Mapping[str, LedgerEntry]) -> list[Findi
             id,
             entry.lens,
             place.path,
-            place.start,
-            place.end,
-            place.code,
+            place.start_line,
+            place.end_line,
+            place.state,
             entry.severity,
             tuple(dict.fromkeys(entry.evidence.values())),
             tuple(dict.fromkeys(entry.objections.values())),
@@ -98,22 +89,22 @@ def findings_of(engine: Engine, ledger: Mapping[str, LedgerEntry]) -> list[Findi
     ]
 
 
-def enter(engine: Engine, ledger: dict[str, LedgerEntry], testimonies: Sequence[Testimony]) -> int:
+def enter(engine: Engine, ledger: dict[str, LedgerEntry], reports: Sequence[JudgeReport]) -> int:
     """Add one round of the judges' claims to the ledger, and return how many findings are new."""
     live = {id: entry.location for id, entry in ledger.items() if entry.status != "verified"}
-    locations = [*live.values(), *(location for testimony in testimonies for location in testimony.locations)]
+    locations = [*live.values(), *(location for report in reports for location in report.locations)]
     place_of, before = dict(zip(locations, _places(engine, locations), strict=True)), len(ledger)
 
     def near(lens: Lens, location: Location) -> list[str]:
         """The nearest first."""
         place = place_of[location]
-        ids = [id for id in live if ledger[id].lens == lens and place.is_near(place_of[live[id]])]
-        return sorted(ids, key=lambda id: abs(place_of[live[id]].start - place.start))
+        ids = [id for id in live if ledger[id].lens == lens and _are_near(place, place_of[live[id]])]
+        return sorted(ids, key=lambda id: abs(place_of[live[id]].start_line - place.start_line))
 
     objections = []
-    for testimony in testimonies:
-        lens, judge, own = testimony.lens, testimony.judge, set[str]()
-        for claim, location in zip(testimony.claims, testimony.locations, strict=True):
+    for report in reports:
+        lens, judge, own = report.lens, report.judge, set[str]()
+        for claim, location in zip(report.claims, report.locations, strict=True):
             if claim.severity == "none":
                 objections.append((lens, judge, claim, location))
                 continue
@@ -135,24 +126,28 @@ def enter(engine: Engine, ledger: dict[str, LedgerEntry], testimonies: Sequence[
     return len(ledger) - before
 
 
-def _places(engine: Engine, locations: Iterable[Location]) -> list[_Place]:
+def _places(engine: Engine, locations: Sequence[Location]) -> list[Checked]:
     """The anchor finds the symbol. Within it, the line is found by its text, or else by its old offset."""
-    locations = list(locations)
+    if not locations:
+        return []
     checks = anchors.check(engine, [location.anchor for location in locations])
 
-    def place(tree: CodeTree, location: Location, check: anchors.Checked) -> _Place:
+    def place(tree: CodeTree, location: Location, check: Checked) -> Checked:
         if not (lines := _lines(tree, check.path)) or check.state == "gone":
-            return _Place(check.path, 0, 0, "gone")
+            return replace(check, state="gone", start_line=0, end_line=0)
         expected = check.start_line + location.offset
         within = range(max(check.start_line, 1), min(max(check.end_line, expected), len(lines)) + 1)
         nearest = sorted(within, key=lambda line: abs(line - expected))
         same = (line for line in nearest if digest(lines[line - 1].strip()) == location.line_digest)
         start = next(same, max(min(expected, check.end_line), 1))
-        return _Place(check.path, start, min(start + location.length, len(lines)), check.state)
+        return replace(check, start_line=start, end_line=min(start + location.length, len(lines)))
 
-    if not locations:
-        return []
     return read_code(engine, lambda tree: [place(tree, *pair) for pair in zip(locations, checks, strict=True)])
+
+
+def _are_near(one: Checked, other: Checked) -> bool:
+    is_close = one.start_line <= other.end_line + _NEAR and other.start_line <= one.end_line + _NEAR
+    return one.path == other.path and is_close and bool(one.start_line and other.start_line)
 
 
 def _lines(tree: CodeTree, path: str) -> Sequence[str]:

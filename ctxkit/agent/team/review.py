@@ -2,22 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from ctxkit.agent.team.handoffs import Brief, Handoff, compose, single_engine
 from ctxkit.agent.team.jobs import FIX_DIFF, Assignment, Run
-from ctxkit.agent.team.ledger import Finding, Testimony, enter, findings_of
+from ctxkit.agent.team.ledger import Finding, JudgeReport, enter, findings_of
 from ctxkit.agent.team.results import judge_form
 from ctxkit.agent.team.risks import assess
-from ctxkit.agent.team.store import ReviewRecord, State, Terms
+from ctxkit.agent.team.store import ReviewRecord, Stage, State, Terms
+from ctxkit.api.repository import Repository
 from ctxkit.arguments import one_of
 from ctxkit.config.settings import Lens
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.phrases import counted, show, suggest
 from ctxkit_indexers.source import checkout_around
-
-if TYPE_CHECKING:
-    from ctxkit.api.repository import Repository
 
 Decision = Literal["fix", "wontfix"]
 
@@ -47,7 +45,7 @@ class ReviewPlan:
 
 @dataclass(frozen=True, slots=True)
 class ReviewStatus:
-    state: Literal["sweep", "fix", "recheck", "waiting", "approved", "escalated"]
+    state: Stage
     reason: str
     """Why it needs a person, if it does."""
     lenses: tuple[Lens, ...]
@@ -56,7 +54,7 @@ class ReviewStatus:
     findings: tuple[Finding, ...]
 
 
-def plan_review(repo: "Repository", range: str | None, budget: int | None) -> ReviewPlan:
+def plan_review(repo: Repository, range: str | None, budget: int | None) -> ReviewPlan:
     engine = single_engine(repo)
     found, form = assess(engine, range), judge_form(engine.config.team.summary_budget)
     handoffs = {lens: compose(repo, replace(_sweep(lens, range or ""), form=form), budget) for lens in found.lenses}
@@ -94,7 +92,7 @@ def survey(run: Run) -> tuple[ReviewStatus | None, list[Assignment]]:
         if (ids := _round(review, state)) and all(_has_passed(state, id) for id in ids):
             _conclude_round(run, state, review)
         findings = findings_of(run.engine, state.ledger)
-    waiting = {id: seat for id, seat in _round(review, state).items() if not _has_passed(state, id)}
+    waiting = {id: judge for id, judge in _round(review, state).items() if not _has_passed(state, id)}
     status = ReviewStatus(review.stage, "", review.lenses, review.sweeps, review.fixes, tuple(findings))
     if failed := [id for id in waiting if run.is_exhausted(state.jobs.get(id), id)]:
         reason = f"{failed[0]} failed: {state.jobs[failed[0]].faults[0]} Redo that job to go on."
@@ -104,7 +102,7 @@ def survey(run: Run) -> tuple[ReviewStatus | None, list[Assignment]]:
     elif review.stage == "waiting":
         status = replace(status, reason=f"the judges disagree on {', '.join(_ids(state, 'contradicted'))}. Decide.")
     fixing = [finding for finding in findings if finding.id in review.fixing]
-    return status, [_assignment(run, review, id, seat, fixing) for id, seat in waiting.items()]
+    return status, [_assignment(run, review, id, judge, fixing) for id, judge in waiting.items()]
 
 
 def decide(run: Run, id: str, decision: Decision) -> None:
@@ -124,11 +122,11 @@ def decide(run: Run, id: str, decision: Decision) -> None:
             review.code = review.code and reviewed  # Whatever was edited since then has not been reviewed.
 
 
-_Seat = tuple[Lens, int] | None
+_Judge = tuple[Lens, int] | None
 """A judge's lens and number, or None for the fixer."""
 
 
-def _round(review: ReviewRecord, state: State) -> dict[str, _Seat]:
+def _round(review: ReviewRecord, state: State) -> dict[str, _Judge]:
     """The jobs of the present stage."""
     if review.stage == "fix":
         return {_fix_id(review, review.fixes + 1): None}
@@ -149,20 +147,20 @@ def _conclude_round(run: Run, state: State, review: ReviewRecord) -> None:
         for id in review.fixing:
             state.ledger[id].status = "fixed"
         return
-    testimonies = []
+    reports = []
     verdicts: dict[str, dict[int, str | None]] = {}
-    for job, seat in _round(review, state).items():
+    for job, judge in _round(review, state).items():
         result = state.jobs[job].result
-        assert seat and result
-        testimonies.append(Testimony(*seat, result.findings or (), state.jobs[job].locations))
+        assert judge and result
+        reports.append(JudgeReport(*judge, result.findings or (), state.jobs[job].locations))
         for id, is_fixed in result.fixed.items():
-            verdicts.setdefault(id, {})[seat[1]] = result.summary if is_fixed else None
+            verdicts.setdefault(id, {})[judge[1]] = result.summary if is_fixed else None
     for id, of_judges in verdicts.items():
-        entry, mended = state.ledger[id], {judge: said for judge, said in of_judges.items() if said}
+        entry, mended = state.ledger[id], {number: said for number, said in of_judges.items() if said}
         entry.status = "verified" if len(mended) == len(of_judges) else "open"
         if mended and entry.status == "open":
             entry.objections, entry.agreement, entry.is_decided = mended, "contradicted", False
-    new = enter(run.engine, state.ledger, testimonies)
+    new = enter(run.engine, state.ledger, reports)
     if not review.sweeps and review.stage == "recheck":
         review.stage, review.fixing = "sweep", ()
         return
@@ -189,12 +187,12 @@ def _code_and_commit(run: Run) -> str:
     return f"{run.code_digest()} {checkout.head() if checkout else ''}"
 
 
-def _assignment(run: Run, review: ReviewRecord, id: str, seat: _Seat, fixing: Sequence[Finding]) -> Assignment:
+def _assignment(run: Run, review: ReviewRecord, id: str, judge: _Judge, fixing: Sequence[Finding]) -> Assignment:
     """A job's inputs are its own id, since no round is ever held twice."""
-    if seat is None:
+    if judge is None:
         query = "\n".join(f"{finding.place} {' '.join(finding.evidence)}" for finding in fixing)
         return Assignment(id, Terms("fix", "fixer", writes=True), Brief(_FIX, earlier=_listed(fixing), query=query), id)
-    lens, _ = seat
+    lens = judge[0]
     if review.stage == "sweep":
         return Assignment(id, Terms("judge", "judge"), _sweep(lens, review.range, review.sweeps + 1), id)
     own = [finding for finding in fixing if finding.lens == lens]

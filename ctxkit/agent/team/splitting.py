@@ -2,13 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from ctxkit.agent.team.handoffs import checked_task, glob_of, single_engine
+from ctxkit.api.repository import Repository
 from ctxkit.arguments import whole_number
-
-if TYPE_CHECKING:
-    from ctxkit.api.repository import Repository
 
 _HITS_OF_A_PART = 25
 _MOST_LINES = 40
@@ -17,7 +14,7 @@ _FINENESS = 2
 """A folder stays whole if it has at most 1 / this of a part's weight. Coarser pieces balance badly."""
 
 
-def scopes_for(repo: "Repository", task: str, parts: int) -> list[tuple[str, ...]]:
+def scopes_for(repo: Repository, task: str, parts: int) -> list[tuple[str, ...]]:
     """Runs of neighbouring folders and files, of about equal weight. The last part also takes all that is left."""
     parts = whole_number(parts, "the number of parts", 1)
     weights = Counter[str]()

@@ -34,6 +34,7 @@ RUNS = ".ctxkit/runs"
 Kind = Literal["task", "phase", "judge", "fix"]
 Agreement = Literal["suspect", "confirmed", "contradicted"]
 FindingStatus = Literal["open", "fixed", "verified", "wontfix"]
+Stage = Literal["sweep", "fix", "recheck", "waiting", "approved", "escalated"]
 _Record = TypeVar("_Record")
 
 
@@ -122,7 +123,7 @@ class ReviewRecord(Struct):
     range: str
     lenses: tuple[Lens, ...]
     judges: int
-    stage: Literal["sweep", "fix", "recheck", "waiting", "approved", "escalated"] = "sweep"
+    stage: Stage = "sweep"
     sweeps: int = 0
     quiet_sweeps: int = 0
     fixes: int = 0

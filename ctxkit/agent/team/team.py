@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from ctxkit.agent.budget import Budget, record_run
 from ctxkit.agent.chat import Chat
 from ctxkit.agent.limits import Spent
 from ctxkit.agent.team import delegation, phases, review
+from ctxkit.agent.team.ask_worker import ask_worker
 from ctxkit.agent.team.delegation import Report
 from ctxkit.agent.team.handoffs import Handoff, handoff
 from ctxkit.agent.team.jobs import Assignment, Check, Outcome, Run
@@ -17,11 +17,9 @@ from ctxkit.agent.team.phases import PhaseStatus
 from ctxkit.agent.team.review import Decision, ReviewPlan, ReviewStatus
 from ctxkit.agent.team.splitting import scopes_for
 from ctxkit.agent.team.workers import Worker, Workers, spending_key
+from ctxkit.api.repository import Repository
 from ctxkit.arguments import PathName, Paths, texts_of
 from ctxkit_indexers.errors import UsageError
-
-if TYPE_CHECKING:
-    from ctxkit.api.repository import Repository
 
 
 class Team:
@@ -33,7 +31,7 @@ class Team:
 
     def __init__(
         self,
-        repo: "Repository",
+        repo: Repository,
         worker: Worker | str | None = None,
         *,
         name: str = "default",
@@ -44,8 +42,6 @@ class Team:
             raise UsageError(f"budget must be a ctxkit.Budget, not {budget!r:.40}. A hand-off's is under [pack].")
         self._run, self._budget, self._check = Run(repo, name), budget or Budget(), check
         if isinstance(worker, str):
-            from ctxkit.agent.team.ask_worker import ask_worker
-
             worker = partial(ask_worker, self._run, Chat(worker, "").url)
         self._worker = worker
         for launch, spending in self._run.folder.read().spending.items():
