@@ -1,10 +1,10 @@
 """Cut a pack into one document for each file."""
 
 import re
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
+from ctxkit.integrations.extras import issue_warnings
 from ctxkit.records import Pack
 
 _FILE = re.compile(r'^<(file(?:-\d+)?) path="[^\n]*\n.*?^</\1>\n', re.MULTILINE | re.DOTALL)
@@ -20,8 +20,7 @@ class FileDocument:
 
 def documents_of(pack: Pack) -> list[FileDocument]:
     """The pack must be in the tagged format. Its warnings are also raised, since there may be no document."""
-    for warning in pack.warnings:
-        warnings.warn(f"ctxkit: {warning}", stacklevel=2)
+    issue_warnings(pack.warnings)
     documents = []
     for path, framed in zip(dict.fromkeys(span.path for span in pack.spans), _FILE.finditer(pack.text), strict=True):
         spans = [span for span in pack.spans if span.path == path]

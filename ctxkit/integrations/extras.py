@@ -1,7 +1,8 @@
-"""Say which extra installs a framework that is missing."""
+"""How an adapter reaches its user: which extra installs a missing framework, and what was degraded."""
 
 import contextlib
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
 
 
 @contextlib.contextmanager
@@ -12,3 +13,9 @@ def needs_extra(extra: str) -> Iterator[None]:
         raise ModuleNotFoundError(
             f"""{error}. In ctxkit's folder, run `pip install ".[{extra}]"`.""", name=error.name
         ) from error
+
+
+def issue_warnings(texts: Iterable[str]) -> None:
+    """A framework's own results have no place for them."""
+    for text in texts:
+        warnings.warn(f"ctxkit: {text}", stacklevel=2)

@@ -4,14 +4,13 @@ import asyncio
 import hashlib
 import json
 import re
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from operator import eq, ge, gt, le, lt, ne
 from typing import Any
 from urllib.parse import unquote
 
 from ctxkit.arguments import one_of, whole_number
-from ctxkit.integrations.extras import needs_extra
+from ctxkit.integrations.extras import issue_warnings, needs_extra
 from ctxkit.memory import drafts
 from ctxkit.memory.access import ACCESS
 from ctxkit.memory.api import Memory
@@ -64,7 +63,7 @@ class CtxkitStore(base.BaseStore):
         # Memory merges texts that are nearly the same. With the digest, a small change is still an update.
         digest = hashlib.sha256(text.encode()).hexdigest()[:12]
         saved = self._memory.remember(text, title=f"{op.key[:80]} ({digest})", topic=topic, source="LangGraph")
-        _warn(saved.warnings)
+        issue_warnings(saved.warnings)
 
     def _search(self, op: base.SearchOp) -> list[base.SearchItem]:
         start, end = _page(op)
@@ -77,7 +76,7 @@ class CtxkitStore(base.BaseStore):
             recalled = self._memory.recall(op.query, asked)
             found = [items[record.id] for record in recalled if record.id in items]
             if len(found) >= min(end, len(items)) or len(recalled) < asked:
-                _warn(self._memory.warnings)
+                issue_warnings(self._memory.warnings)
                 return found[start:end]
             asked *= 4
 
@@ -94,7 +93,7 @@ class CtxkitStore(base.BaseStore):
         """The newest first. An item has no labels, so an untrusted memory is never one."""
         with gather() as notices, ACCESS[self._memory].reading() as store:
             rows = store.select(f"{where} AND trusted AND {LIVE}", "project", order="seen DESC, row DESC", topic=topic)
-        _warn(messages(notices))
+        issue_warnings(messages(notices))
         return rows
 
 
@@ -159,8 +158,3 @@ def _meets(namespace: tuple[str, ...], rule: base.MatchCondition) -> bool:
 def _page(op: base.SearchOp | base.ListNamespacesOp) -> tuple[int, int]:
     start = whole_number(op.offset, "offset", 0)
     return start, start + whole_number(op.limit, "limit", 0)
-
-
-def _warn(texts: Iterable[str]) -> None:
-    for text in texts:
-        warnings.warn(f"ctxkit: {text}", stacklevel=2)

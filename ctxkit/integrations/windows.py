@@ -6,7 +6,6 @@ them, and gets the originals back, so nothing is lost in translation.
 
 import hashlib
 import threading
-import warnings
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +13,7 @@ from typing import Any
 from ctxkit.api.repository import Repository
 from ctxkit.api.tools import Tools
 from ctxkit.arguments import one_of
+from ctxkit.integrations.extras import issue_warnings
 from ctxkit.memory.api import Memory
 from ctxkit.window import Window
 from ctxkit.window.messages import Native, plain
@@ -65,8 +65,7 @@ class Windows:
         request = window.build()
         with self._lock:
             self._idle = [*self._idle, (items, settings, window)][-_MOST_WINDOWS:]
-        for warning in request.report.warnings:
-            warnings.warn(f"ctxkit: {warning}", stacklevel=2)
+        issue_warnings(request.report.warnings)
         return request["instructions"].removeprefix(instructions).strip(), request["input"]
 
     def _take(self, items: list[Native], settings: dict[str, Any]) -> tuple[int, Window]:

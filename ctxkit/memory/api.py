@@ -22,6 +22,7 @@ from ctxkit.memory.store import LIVE
 from ctxkit.pack.request import TokenizerChoice
 from ctxkit.retrieve.scope import relative_path
 from ctxkit.window.builder import stale_notice
+from ctxkit.window.messages import Count
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.folders import data_folder
 from ctxkit_indexers.models import load_tokenizer
@@ -284,9 +285,7 @@ class Memory:
         earlier = [version for version in self.history(id) if version.text != record.text]
         return self._fitted(disclosure.full_record(record, earlier, *self._limits(budget)), [record])
 
-    def brief(
-        self, query: str = "", budget: int = 1000, *, near: Paths = (), count: disclosure.Count | None = None
-    ) -> str:
+    def brief(self, query: str = "", budget: int = 1000, *, near: Paths = (), count: Count | None = None) -> str:
         """What a task starts from: the best memories for it, and the latest episode. A `Window` calls this itself."""
         found = self.recall(query, _MOST_IN_A_WINDOW, near=near)
         with self._access.reading() as store:
@@ -331,7 +330,7 @@ class Memory:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _limits(self, budget: int, count: disclosure.Count | None = None) -> tuple[int, disclosure.Count]:
+    def _limits(self, budget: int, count: Count | None = None) -> tuple[int, Count]:
         if count is None:
             tokenizer, warnings = load_tokenizer(self._tokenizer)
             count, self.warnings = tokenizer.count, (*self.warnings, *warnings)

@@ -9,9 +9,8 @@ from functools import partial
 
 from ctxkit.memory.records import MemoryRecord, Version
 from ctxkit.pack.fitting import most_that_fit
+from ctxkit.window.messages import Count
 from ctxkit_indexers.phrases import some_of
-
-Count = Callable[[str], int]
 
 _LINE_CHARACTERS = 160
 _LEAST_CHARACTERS = 40

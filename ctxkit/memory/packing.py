@@ -15,6 +15,7 @@ from ctxkit.memory.records import MemoryRecord
 from ctxkit.memory.store import LIVE, MemoryRow
 from ctxkit.pack.fitting import pack_with_addition
 from ctxkit.records import Pack, Span
+from ctxkit.window.messages import Count
 from ctxkit_indexers.errors import UsageError
 
 _SHARE = 0.25
@@ -24,9 +25,7 @@ _MOST_LOOKED_AT = 1000
 """The newest memories of the pack's files; and as many of any file, whose code may have moved into the pack."""
 
 
-def with_memories(
-    engine: Engine, memory: object, packed: Callable[[int], Pack], budget: int, count: disclosure.Count
-) -> Pack:
+def with_memories(engine: Engine, memory: object, packed: Callable[[int], Pack], budget: int, count: Count) -> Pack:
     """`packed` makes the pack of code for a budget."""
     if not (access := ACCESS.get(memory) if isinstance(memory, Memory) else None) or access.engine is not engine:
         raise UsageError("`memories` must be True, or a ctxkit.Memory that was opened with this repository.")

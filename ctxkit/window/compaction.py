@@ -3,19 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ctxkit.window.history import (
-    History,
-    HistoryEntry,
-)
+from ctxkit.window.history import History, HistoryEntry
 from ctxkit.window.messages import Meter
-from ctxkit.window.prompt import (
-    PromptItem,
-    capped,
-    masked,
-    same_output,
-    sizes,
-    total,
-)
+from ctxkit.window.prompt import PromptItem, capped, masked, same_output, sizes, total
 from ctxkit.window.records import Cut
 
 Exchange = list[PromptItem]

@@ -12,14 +12,7 @@ from ctxkit.window.formats import format_named
 from ctxkit.window.history import Excerpts, History, Kind
 from ctxkit.window.instructions import Instructions
 from ctxkit.window.messages import Message, Meter, Native, ToolCall, plain
-from ctxkit.window.prompt import (
-    ItemForm,
-    PromptItem,
-    capped,
-    repeated,
-    same_output,
-    whole,
-)
+from ctxkit.window.prompt import ItemForm, PromptItem, capped, repeated, same_output, whole
 from ctxkit.window.records import Cut
 from ctxkit.window.settings import DEFAULTS
 from ctxkit_indexers.errors import UsageError

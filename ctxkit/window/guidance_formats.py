@@ -83,12 +83,8 @@ def _load(text: str) -> tuple[dict[str, object], tuple[int, str] | None]:
 
     try:
         loaded = yaml.load(text, Loader)  # Every scalar stays text: a skill may be called `no` or `2024`.
-    except (
-        yaml.YAMLError,
-        RecursionError,
-        ValueError,
-        OverflowError,
-    ) as error:  # The last two: an escape past Unicode.
+    # The last two come from an escape past Unicode.
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         mark = getattr(error, "problem_mark", None)
         return {}, (mark.line if mark else 0, getattr(error, "problem", None) or "it cannot be parsed")
     if loaded is None or isinstance(loaded, dict):

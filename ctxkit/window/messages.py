@@ -109,8 +109,8 @@ class MessageFormat(ABC):
     def read(self, native: Native) -> Message:
         """The neutral form of a `Message.native`, or of an item that this format recognises."""
 
-    @abstractmethod
-    def text_message(self, role: Literal["system", "user"], text: str) -> Native: ...
+    def text_message(self, role: Literal["system", "user"], text: str) -> Native:
+        return {"role": role, "content": text}
 
     @abstractmethod
     def result(self, call_id: str, output: Any, error: bool) -> Native:

@@ -10,10 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from ctxkit.window.history import (
-    HistoryEntry,
-    Kind,
-)
+from ctxkit.window.history import HistoryEntry, Kind
 from ctxkit.window.messages import Count, Message, Meter
 
 ItemForm = Literal["whole", "clipped", "repeat", "masked"]

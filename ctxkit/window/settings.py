@@ -87,8 +87,7 @@ def settled(changes: Mapping[str, Mapping[str, float]], room: int, margin: float
     """Every slice, with its sizes in the counter's own tokens."""
     settings = [field.name for field in fields(Slice)]
     for name, change in changes.items():
-        if name not in DEFAULTS:
-            raise UsageError(f"there is no slice {name!r}. Use one of {', '.join(DEFAULTS)}.")
+        one_of(name, "slice", DEFAULTS)
         if not isinstance(change, Mapping) or not set(change) <= set(settings):
             raise UsageError(f"the slice {name!r} takes a dict with any of {', '.join(settings)}, not {change!r}.")
         for setting, value in change.items():

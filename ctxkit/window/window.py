@@ -26,13 +26,7 @@ from ctxkit.window.conversation import Conversation, Notes
 from ctxkit.window.file_reads import FileDigests
 from ctxkit.window.formats import format_named
 from ctxkit.window.messages import Meter, plain
-from ctxkit.window.prompt import (
-    DATA_RULE,
-    PromptItem,
-    opening,
-    sizes,
-    total,
-)
+from ctxkit.window.prompt import DATA_RULE, PromptItem, opening, sizes, total
 from ctxkit.window.records import Report, Request
 from ctxkit.window.settings import DEFAULTS, settled
 from ctxkit_indexers.errors import CtxkitError, UsageError

@@ -3,32 +3,27 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from ctxkit.arguments import one_of
 from ctxkit.window.formats.anthropic import AnthropicMessages
 from ctxkit.window.formats.openai_chat import OpenAIChat
 from ctxkit.window.formats.openai_responses import OpenAIResponses
 from ctxkit.window.messages import Message, MessageFormat, Native, ToolSchema, plain
 from ctxkit_indexers.errors import UsageError
 
-FORMATS: list[MessageFormat] = [
-    OpenAIResponses(),
-    OpenAIChat(),
-    AnthropicMessages(),
-]
+FORMATS: list[MessageFormat] = [OpenAIResponses(), OpenAIChat(), AnthropicMessages()]
 """Where no style is named, as for the guard and `distil`, the first format that recognises the input reads it."""
 
 
 def format_named(style: str) -> MessageFormat:
-    for format in FORMATS:
-        if format.name == style:
-            return format
-    raise UsageError(f"there is no style {style!r}. Use {_names()}.")
+    names = [format.name for format in FORMATS]
+    one_of(style, "style", names)
+    return FORMATS[names.index(style)]
 
 
 def write_tools(style: str, tools: Iterable[tuple[str, str, Mapping[str, Any]]]) -> list[Native]:
     """A request's `tools`, from each one's name, description and JSON Schema."""
-    if not any(format.name == style for format in FORMATS):
-        raise UsageError(f"there is no schema style {style!r}. Use {_names()}.")
-    return [format_named(style).write_tool(*tool) for tool in tools]
+    format = format_named(style)
+    return [format.write_tool(*tool) for tool in tools]
 
 
 def read_tool(schema: object) -> ToolSchema | None:
@@ -55,9 +50,3 @@ def read_transcript(items: Iterable[Any]) -> Iterator[Message]:
                 complaint = repr(error)
         else:
             raise UsageError(f"a message is in neither OpenAI's format nor Anthropic's ({complaint}). Mend it.")
-
-
-def _names() -> str:
-    names = sorted((format.name for format in FORMATS), key=lambda name: (not name.startswith("openai"), name))
-    *others, last = (f'"{name}"' for name in names)
-    return f"{', '.join(others)} or {last}"

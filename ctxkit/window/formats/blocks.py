@@ -3,7 +3,7 @@
 import json
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from typing import Any
 
 from ctxkit.window.messages import Message, MessageFormat, Native, Part, Role, plain
 from ctxkit_indexers.errors import UsageError
@@ -26,9 +26,6 @@ class BlockFormat(MessageFormat):
 
     def accept(self, items: Sequence[Any]) -> list[Message]:
         return [message for item in items for message in self._accept_one(item)]
-
-    def text_message(self, role: Literal["system", "user"], text: str) -> Native:
-        return {"role": role, "content": text}
 
     def _accept_one(self, item: Any) -> list[Message]:
         native = plain(item)

@@ -7,7 +7,7 @@ one reply make one message, stored as `{"items": [...]}`, which stays or goes wh
 import itertools
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 from ctxkit.window.formats.blocks import openai_usage, token_count, unmarked, without
 from ctxkit.window.messages import Message, MessageFormat, Native, Part, ToolCall, ToolSchema, plain
@@ -60,9 +60,6 @@ class OpenAIResponses(MessageFormat):
         items = native["output"] if _is_response(native) else native.get("items", [native])
         parts = tuple(part for item in items if item.get("type") not in _CALLS for part in _reply_parts(item))
         return Message(native, "assistant", parts, tuple(_call(item) for item in items if item.get("type") in _CALLS))
-
-    def text_message(self, role: Literal["system", "user"], text: str) -> Native:
-        return {"role": role, "content": text}
 
     def result(self, call_id: str, output: Any, error: bool) -> Native:
         return {"type": "function_call_output", "call_id": call_id, "output": output}
