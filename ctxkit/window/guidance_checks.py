@@ -13,7 +13,8 @@ from urllib.parse import unquote
 
 from ctxkit.window.guidance import OTHERS_CODE
 from ctxkit.window.guidance_files import Shelf, distinct, holder_of
-from ctxkit.window.guidance_formats import CODE_SPAN, Problem, Rule, Skill, prose_lines
+from ctxkit.window.guidance_formats import Problem, Rule, Skill
+from ctxkit.window.markdown import CODE_SPAN, prose_lines
 from ctxkit_indexers.source import GitFailure, Scanner, SourceRules, checkout_around, read_bytes, real_folder, to_text
 from ctxkit_indexers.system import leads_out
 

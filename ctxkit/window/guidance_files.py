@@ -7,18 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from ctxkit.window.guidance_formats import (
-    CODE_SPAN,
-    Problem,
-    Rule,
-    Skill,
-    claude_rule_of,
-    cursor_rule_of,
-    parse_page,
-    prose_lines,
-    skill_of,
-    without_comments,
-)
+from ctxkit.window.guidance_formats import Problem, Rule, Skill, claude_rule_of, cursor_rule_of, skill_of
+from ctxkit.window.markdown import CODE_SPAN, parse_page, prose_lines, without_comments
 from ctxkit_indexers.source import (
     Skip,
     SourceRules,

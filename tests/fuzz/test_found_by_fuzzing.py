@@ -11,7 +11,7 @@ from ctxkit.rank.weights import load_weights
 from ctxkit.traces.log import Log
 from ctxkit.window.guidance_checks import Survey, problems_of
 from ctxkit.window.guidance_files import Shelf
-from ctxkit.window.guidance_formats import parse_page
+from ctxkit.window.markdown import parse_page
 from ctxkit_evals.experiments.results import Results
 from ctxkit_evals.studies.conversations import load_conversations
 from ctxkit_evals.tasks.diffs import changes_in

@@ -5,7 +5,7 @@ import math
 import pytest
 
 import ctxkit
-from ctxkit.agent.ask import check_citations
+from ctxkit.agent.citations import check_citations
 from ctxkit.memory.scopes import remote_name
 from ctxkit.retrieve.query import analyse
 from ctxkit_evals.tasks.diffs import changes_in

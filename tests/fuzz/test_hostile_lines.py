@@ -8,7 +8,7 @@ import json
 import pytest
 
 import ctxkit
-from ctxkit.agent.ask import check_citations
+from ctxkit.agent.citations import check_citations
 from ctxkit.config.toml_file import parse_toml, read_text
 from ctxkit.mcp import config_edits
 from ctxkit.memory.fingerprints import _lexemes

@@ -4,7 +4,7 @@ import re
 import pytest
 
 import ctxkit
-from ctxkit.agent.ask import Citation, check_citations
+from ctxkit.agent.citations import Citation, check_citations
 from ctxkit.cli import main
 from fake_chat import completion, refusal, serve_chat
 from samples import NO_VECTORS, PROJECT, SHOP, write_files

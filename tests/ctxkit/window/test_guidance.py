@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import ctxkit
 from ctxkit.window import guidance_files
-from ctxkit.window.guidance_formats import parse_page
+from ctxkit.window.markdown import parse_page
 from samples import NO_VECTORS, PROJECT, write_files
 
 SECRET = "ghp_" + "Zk3vT9qLm2Xw8RbN5cYd7HsJ4fGa6UeP1oKi"
