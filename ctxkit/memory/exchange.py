@@ -83,7 +83,7 @@ def merge(store: Store, level: Level, entries: Sequence[Entry], arrived: Sequenc
         elif row := _at(store, level, id):
             policy.forget(store, row)
             taken.append(Forgotten(id))
-        store.bar(level, id)
+        store.add_tombstone(level, id)
     for id in sorted({*changed, *(relation.other for relation in _latest(entries))}):
         if (row := _at(store, level, id)) and row.superseded:
             _reopen(store, level, row)
@@ -134,7 +134,7 @@ def _relate(store: Store, level: Level, relation: Relation, gone: set[str]) -> N
         return
     known = (link.relation for link in store.links(next(iter(rows.values()))))
     if all(_age(each) < _age(relation) for each in known if {each.id, each.other} == {*ids}):
-        store.relate(relation, *(rows[id].scope if id in rows else store.bar(level, id) for id in ids))
+        store.relate(relation, *(rows[id].scope if id in rows else store.add_tombstone(level, id) for id in ids))
 
 
 def _reopen(store: Store, level: Level, row: MemoryRow) -> None:

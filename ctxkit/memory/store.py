@@ -217,8 +217,8 @@ class Store:
         self._sql.execute("INSERT OR IGNORE INTO forgotten VALUES (:scope, :id)", key)
         self._sql.execute("INSERT INTO unscrubbed DEFAULT VALUES")
 
-    def bar(self, level: Level, id: str) -> int:
-        """Keep out for ever an id that is not here. Returns the scope that it is barred from."""
+    def add_tombstone(self, level: Level, id: str) -> int:
+        """Keep out for ever an id that is not here. Returns the level's scope."""
         scope = self._own(level)
         self._sql.execute("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", (scope, id))
         return scope

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ctxkit.arguments import PathName, Paths, texts_of
 from ctxkit.config.load import ConfigSources
 from ctxkit.config.settings import EmbeddingSettings
-from ctxkit.window.guidance_files import Shelf, distinct
+from ctxkit.window.guidance_files import FolderGuidance, distinct
 from ctxkit.window.guidance_formats import Skill
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.notices import gather, messages
@@ -23,8 +23,6 @@ from ctxkit_indexers.views import parts_of, stem_of, words_of
 
 if TYPE_CHECKING:
     from ctxkit.plugins import Embedder
-
-# How close a request is to each skill's description.
 
 THRESHOLD = 0.25
 """The default model's least cosine for a match. evals/benchmarks/skill_matching.py measures it."""
@@ -40,8 +38,8 @@ _FILLER = frozenset(
 )
 
 
-class Meaning:
-    """The model is loaded when a skill first needs it, and no text is embedded twice in a row of turns."""
+class SkillMatcher:
+    """How close a request is to each skill's description. The model is loaded when a skill first needs it."""
 
     def __init__(self, load: Callable[[], "Embedder"], threshold: float) -> None:
         self.warning = ""
@@ -102,8 +100,8 @@ class Guidance:
         self._warnings = list(messages(notices))
         if threshold is None and (embedder or settings.embeddings.model):
             self._warnings.append("the threshold for skills was measured with the default model. Give `threshold`.")
-        self._meaning = Meaning(lambda: embedder or _built_in(settings.embeddings), threshold or THRESHOLD)
-        self._shelves: dict[str, Shelf] = {}
+        self._matcher = SkillMatcher(lambda: embedder or _built_in(settings.embeddings), threshold or THRESHOLD)
+        self._by_folder: dict[str, FolderGuidance] = {}
         self._lock = threading.Lock()
 
     @property
@@ -113,13 +111,13 @@ class Guidance:
     @property
     def warnings(self) -> tuple[str, ...]:
         """What was skipped, withheld or degraded, in the root and in the folders asked about so far."""
-        problems = sorted({problem for shelf in self._fresh({"", *self._shelves}) for problem in shelf.problems})
-        return tuple(filter(None, [*self._warnings, *map(str, problems), self._meaning.warning]))
+        problems = sorted({problem for each in self._fresh({"", *self._by_folder}) for problem in each.problems})
+        return tuple(filter(None, [*self._warnings, *map(str, problems), self._matcher.warning]))
 
     def rules(self, paths: Paths = ()) -> list[tuple[str, str]]:
         """Each rule's file and text: those that are always on, then those for `paths`, outer folders first."""
         inside = self._inside(paths)
-        rules = [rule for shelf in self._above(inside) for rule in shelf.rules]
+        rules = [rule for each in self._above(inside) for rule in each.rules]
         sources: dict[str, str] = {}
         for rule in sorted(rules, key=lambda rule: (rule.folder, bool(rule.globs.patterns))):
             if rule.text.strip() and (not rule.globs.patterns or rule.globs.match(inside)):
@@ -139,7 +137,7 @@ class Guidance:
         inside = self._inside(paths)
         skills = self._skills(inside)
         offered = [skill for skill in skills if not skill.by_name_only]
-        closeness = dict(zip((s.name for s in offered), self._meaning.closeness(query, offered), strict=True))
+        closeness = dict(zip((s.name for s in offered), self._matcher.closeness(query, offered), strict=True))
         words = " ".join(query.casefold().split())
 
         def reasons(skill: Skill) -> tuple[bool, bool, bool, float]:
@@ -153,13 +151,13 @@ class Guidance:
 
     def _skills(self, paths: Sequence[str]) -> list[Skill]:
         """Of two with one name, the innermost folder's counts, and within a folder the first."""
-        named = {skill.name: skill for shelf in self._above(paths) for skill in reversed(distinct(shelf.skills))}
+        named = {skill.name: skill for each in self._above(paths) for skill in reversed(distinct(each.skills))}
         return sorted(named.values(), key=lambda skill: (skill.folder, skill.name))
 
     def _inside(self, paths: Paths) -> list[str]:
         return [path for path in (_relative(self._root, named) for named in texts_of(paths, "paths")) if path]
 
-    def _above(self, paths: Sequence[str]) -> list[Shelf]:
+    def _above(self, paths: Sequence[str]) -> list[FolderGuidance]:
         folders = {""}
         for path in paths:
             folder = ""
@@ -170,12 +168,12 @@ class Guidance:
                 folders.add(folder)
         return self._fresh(folders)
 
-    def _fresh(self, folders: set[str]) -> list[Shelf]:
+    def _fresh(self, folders: set[str]) -> list[FolderGuidance]:
         with self._lock:
             for folder in folders:
-                if folder not in self._shelves or self._shelves[folder].changed():
-                    self._shelves[folder] = Shelf(self._root, folder, () if folder else self._more_skills)
-            return [self._shelves[folder] for folder in sorted(folders)]
+                if folder not in self._by_folder or self._by_folder[folder].changed():
+                    self._by_folder[folder] = FolderGuidance(self._root, folder, () if folder else self._more_skills)
+            return [self._by_folder[folder] for folder in sorted(folders)]
 
 
 def skill_paths(guidance: Guidance, query: str, paths: Paths) -> list[str]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from ctxkit.window.guidance import OTHERS_CODE
-from ctxkit.window.guidance_files import Shelf, distinct, holder_of
+from ctxkit.window.guidance_files import FolderGuidance, distinct, holder_of
 from ctxkit.window.guidance_formats import Problem, Rule, Skill
 from ctxkit.window.markdown import CODE_SPAN, prose_lines
 from ctxkit_indexers.source import GitFailure, Scanner, SourceRules, checkout_around, read_bytes, real_folder, to_text
@@ -164,13 +164,13 @@ def survey(root: Path, skill_folders: Sequence[str]) -> Survey:
         listing = scanner.scan()
     files = sorted([*listing.files, *listing.skipped])
     holders = {holder_of(path) or "" for path in files if OTHERS_CODE.isdisjoint(path.split("/"))}
-    shelves = [Shelf(root, folder, () if folder else skill_folders) for folder in sorted({"", *holders})]
+    folders = [FolderGuidance(root, folder, () if folder else skill_folders) for folder in sorted({"", *holders})]
     return Survey(
         root,
         files,
-        distinct(rule for shelf in shelves for rule in shelf.rules),
-        distinct(skill for shelf in shelves for skill in shelf.skills),
-        sorted({problem for shelf in shelves for problem in shelf.problems}),
+        distinct(rule for each in folders for rule in each.rules),
+        distinct(skill for each in folders for skill in each.skills),
+        sorted({problem for each in folders for problem in each.problems}),
     )
 
 

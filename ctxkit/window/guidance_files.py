@@ -113,7 +113,7 @@ _MOST_HOPS = 4
 Entry = TypeVar("Entry", Rule, Skill)
 
 
-class Shelf:
+class FolderGuidance:
     """One folder's rules and skills, valid until `changed()` is true. `folder` is empty or ends in a slash."""
 
     def __init__(self, root: Path, folder: str, more_skills: Sequence[str] = ()) -> None:
@@ -193,7 +193,7 @@ def distinct(entries: Iterable[Entry]) -> list[Entry]:
 
 
 def holder_of(path: str) -> str | None:
-    """The folder whose shelf a file would be on, if any."""
+    """The folder whose rules or skills a file would be among, if any."""
     for name in sorted(_RULE_FILES, key=len, reverse=True):
         if f"/{path}".endswith(f"/{name}"):
             return path.removesuffix(name)

@@ -10,7 +10,7 @@ from compatibility.write_samples import new_window
 from ctxkit.rank.weights import load_weights
 from ctxkit.traces.log import Log
 from ctxkit.window.guidance_checks import Survey, problems_of
-from ctxkit.window.guidance_files import Shelf
+from ctxkit.window.guidance_files import FolderGuidance
 from ctxkit.window.markdown import parse_page
 from ctxkit_evals.experiments.results import Results
 from ctxkit_evals.studies.conversations import load_conversations
@@ -99,7 +99,7 @@ def test_a_folder_is_entered_if_an_exclusion_spares_some_of_its_files():
 
 def test_a_rule_may_name_a_folder_longer_than_the_system_allows(tmp_path):
     put(tmp_path / "AGENTS.md", f"See `{'s' * 300}/a.py`.".encode())
-    shelf = Shelf(tmp_path, "")
+    shelf = FolderGuidance(tmp_path, "")
     assert not problems_of(Survey(tmp_path, ["src/a.py"], shelf.rules, shelf.skills, shelf.problems))
 
 

@@ -23,7 +23,7 @@ from ctxkit.memory.records import Entry
 from ctxkit.rank.weights import load_weights
 from ctxkit.traces.log import Log
 from ctxkit.window.guidance_checks import Survey, problems_of
-from ctxkit.window.guidance_files import Shelf
+from ctxkit.window.guidance_files import FolderGuidance
 from ctxkit_evals.experiments.config import load_experiment
 from ctxkit_evals.experiments.results import Results
 from ctxkit_evals.studies.conversations import load_conversations
@@ -180,7 +180,7 @@ def test_any_rule_or_skill_is_read_and_checked(tmp_path, monkeypatch, path, data
     file = put(tmp_path / path, data)
     try:
         with no_hang():
-            shelf = Shelf(tmp_path, "")
+            shelf = FolderGuidance(tmp_path, "")
             problems = problems_of(Survey(tmp_path, ["src/a.py"], shelf.rules, shelf.skills, shelf.problems))
     finally:
         file.unlink()

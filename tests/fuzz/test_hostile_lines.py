@@ -15,7 +15,7 @@ from ctxkit.memory.fingerprints import _lexemes
 from ctxkit.memory.scopes import remote_name
 from ctxkit.retrieve.query import analyse
 from ctxkit.window.guidance_checks import Survey, problems_of
-from ctxkit.window.guidance_files import Shelf
+from ctxkit.window.guidance_files import FolderGuidance
 from ctxkit_evals.tasks.diffs import LineChange, changes_in
 from ctxkit_evals.tasks.files import rows_of
 from ctxkit_evals.tasks.mining import is_cosmetic, query_of
@@ -72,7 +72,7 @@ def test_a_run_of_carriage_returns(tmp_path):
     (path := tmp_path / "AGENTS.md").write_bytes(run_of(b"\r") + b"{}")
     assert read_text(path) == run_of("\n") + "{}"
     assert [row for _, row in rows_of(path, ())] == [{}]
-    assert Shelf(tmp_path, "").rules[0].text.strip() == "{}"
+    assert FolderGuidance(tmp_path, "").rules[0].text.strip() == "{}"
 
 
 @pytest.mark.parametrize("piece", ["/* ", '\\"'])
@@ -87,7 +87,7 @@ def test_code_that_never_closes_a_string():
 
 def test_a_rule_of_one_endless_sentence(tmp_path):
     (tmp_path / "AGENTS.md").write_text(run_of("save ") + "[it](gone.md)")
-    shelf = Shelf(tmp_path, "")
+    shelf = FolderGuidance(tmp_path, "")
     [problem] = problems_of(Survey(tmp_path, [], shelf.rules, shelf.skills, shelf.problems))[:1]
     assert problem.line == 1
 
@@ -95,7 +95,7 @@ def test_a_rule_of_one_endless_sentence(tmp_path):
 def test_a_rule_whose_many_globs_each_stand_for_many(tmp_path):
     (folder := tmp_path / ".claude/rules").mkdir(parents=True)
     (folder / "a.md").write_text("---\npaths: " + ("x" + "{a,b}" * 7 + ",") * 500 + "\n---\nText\n")
-    assert "more than 256 globs" in str(*Shelf(tmp_path, "").problems)
+    assert "more than 256 globs" in str(*FolderGuidance(tmp_path, "").problems)
 
 
 def test_a_line_that_nearly_closes_a_namespace():

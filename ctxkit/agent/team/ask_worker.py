@@ -47,8 +47,8 @@ def ask_worker(run: Run, url: str, job: Job) -> str:
     tools = [_tool(read_artifact), _tool(write_artifact), *([_tool(edit)] if job.writes else [])]
     limit, chat = run.settings.window, Chat(url, job.model, timeout=min(run.settings.max_seconds, 300), retries=0)
     warn = logging.getLogger("ctxkit").warning
-    bounds: dict[str, Any] = {"max_steps": _MOST_STEPS, "budget": job.budget}
-    return ask(job.handoff.text, run.repo, chat, limit, limit // 8, warn, _RULES, tools, False, **bounds).text
+    options: dict[str, Any] = {"max_steps": _MOST_STEPS, "budget": job.budget, "add_code": False}
+    return ask(job.handoff.text, run.repo, chat, limit, limit // 8, warn, _RULES, tools, **options).text
 
 
 def _tool(function: Callable[..., str]) -> tuple[dict[str, Any], Callable[..., str]]:

@@ -156,7 +156,7 @@ class Run:
 
     def hand_in(self, id: str, reply: str | None, check: Check | None, spent: Spent) -> Outcome:
         """Gate a job that was handed out. Without a `reply`, it is the one that the worker left in the job's folder."""
-        self.record(id)
+        self.record(id)  # An unknown id must not get a folder for its lock.
         try:
             with self.folder.lock(f"{id}/lock").acquire(timeout=_LOCK_SECONDS):
                 if (record := self.record(id)).state != "running":
