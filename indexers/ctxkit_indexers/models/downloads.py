@@ -56,6 +56,17 @@ _forbidden = ContextVar("forbidden", default=False)
 class DownloadFailed(CtxkitError):
     """The message is the cause alone: the caller knows the remedy."""
 
+    @property
+    def outcome(self) -> str:
+        """What became of the file, to follow its name in a sentence."""
+        return f"could not be downloaded ({self})"
+
+
+class _NotTried(DownloadFailed):
+    @property
+    def outcome(self) -> str:
+        return "has not been downloaded yet"
+
 
 @contextmanager
 def forbidden() -> Iterator[None]:
@@ -70,7 +81,7 @@ def forbidden() -> Iterator[None]:
 def attempt(what: str, download: Callable[[], T], *, retry: bool = False) -> T:
     """Run `download`, unless it failed lately and `retry` is not set."""
     if _forbidden.get():
-        raise DownloadFailed("it is not on disk, and this command fetches nothing")
+        raise _NotTried("it is not on disk, and this command fetches nothing")
     record = cache_folder() / "failed-downloads-v1" / hashlib.sha256(what.encode()).hexdigest()[:32]
     if not retry:
         with suppress(OSError):

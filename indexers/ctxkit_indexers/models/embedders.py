@@ -77,9 +77,7 @@ class LocalModel(ABC):
         try:
             self._files = locate(model, choose, proof=proof, retry=retry)
         except DownloadFailed as error:
-            raise ModelUnavailable(
-                f"The embedding model {model} could not be downloaded ({error}). {REMEDY}."
-            ) from error
+            raise ModelUnavailable(f"The embedding model {model} {error.outcome}. {REMEDY}.") from error
         except OSError as error:
             raise ModelUnavailable(
                 f"The embedding model {model} cannot be used ({first_line(error)}). "

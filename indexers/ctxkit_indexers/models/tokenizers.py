@@ -140,15 +140,15 @@ def _load(choice: str, retry: bool) -> Loaded:
     try:
         return _Tiktoken(choice, read_vocabulary(choice, retry=retry)), ()
     except DownloadFailed as error:
-        return _stand_in(choice, str(error), retry)
+        return _stand_in(choice, error.outcome, retry)
 
 
-def _stand_in(choice: str, cause: str, retry: bool) -> Loaded:
+def _stand_in(choice: str, outcome: str, retry: bool) -> Loaded:
     try:
         tokenizer, used = _from_hub(_STAND_IN, retry), f"with {_STAND_IN}, which usually counts more"
     except CtxkitError:
         tokenizer, used = BYTES, "as bytes, which is about four times too many"
-    warning = f"The {choice} vocabulary could not be downloaded ({cause}), so tokens are counted {used}. {REMEDY}."
+    warning = f"The {choice} vocabulary {outcome}, so tokens are counted {used}. {REMEDY}."
     return tokenizer, (warning,)
 
 

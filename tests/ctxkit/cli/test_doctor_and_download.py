@@ -70,6 +70,7 @@ def test_doctor_says_what_is_missing_and_fetches_nothing(bare_machine, doctor):
     assert (status, set(wrong), bare_machine.requests) == (1, {"embedder", "tokenizer"}, [])
     assert wrong["embedder"].startswith("warning") and "memories and skills" in wrong["embedder"]
     assert all("ctxkit download" in detail for detail in wrong.values())
+    assert all("has not been downloaded yet" in detail for detail in wrong.values())
 
 
 def test_the_downloaded_folder_is_all_that_another_machine_needs(
