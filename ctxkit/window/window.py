@@ -73,6 +73,13 @@ class Window:
         every count, and `image_tokens` is what one image counts as. `prices` has `input`, and optionally `cached` and
         `cache_write`, per million tokens, for the cost in each report.
         """
+        for name, source, opened in (
+            ("repo", repo, "ctxkit.open(folder)"),
+            ("memory", memory, "ctxkit.Memory(repo)"),
+            ("guidance", guidance, "ctxkit.Guidance(folder)"),
+        ):
+            if isinstance(source, str | Path):
+                raise UsageError(f"`{name}` cannot be a path. Give {name}={opened}.")
         self._format = format = format_named(style)
         self._limit = limit = whole_number(limit, "limit", 1)
         self._reserve = min(4096, limit // 8) if reserve is None else whole_number(reserve, "reserve", 0)

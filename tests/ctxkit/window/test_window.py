@@ -296,6 +296,8 @@ def test_changing_a_request_does_not_change_the_window():
         (lambda w: w.add(provider.reply("anthropic", None, [("a", "read", {})])), "style"),
         (lambda w: w.add_result("a", "x"), "no call 'a'"),
         (lambda w: w.add(provider.reply("openai", None, [("a", "read", {})]), "hi"), "no result yet"),
+        (lambda w: ctxkit.Window(8000, repo="."), r"repo=ctxkit\.open"),
+        (lambda w: ctxkit.Window(8000, guidance="."), r"guidance=ctxkit\.Guidance"),
         (lambda w: w.restore({"version": 99}), "version"),
         (lambda w: w.restore({**w.state(), "log": 3}), "damaged"),
         (lambda w: w.restore(started(style="anthropic").state()), "anthropic messages"),
