@@ -114,7 +114,8 @@ def _warnings_for(target: "Target", changes: Sequence["SetupChange"], hooks: boo
             f"different files. Set the same here, or take it out of {place.file}."
         )
     return warnings + [
-        f"git does not ignore {change.place.file}, and it has this machine's paths. To commit it, use --shared."
+        f"git does not ignore {change.place.file}, and it has this machine's paths. "
+        "Add it to .git/info/exclude, or use --shared for a file that you can commit."
         for change in changes
         if change.place.repository and change.after != change.without_ctxkit and would_be_committed(change.place.file)
     ]
