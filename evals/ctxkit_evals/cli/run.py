@@ -68,7 +68,8 @@ def mine(repo: str, count: int, revision: str, also: tuple[str, ...], out: Path 
         write_tasks(out, mined)
     else:
         print_result(encode_tasks(mined).decode())
-    click.echo(f"Tasks: {len(mined)}. Tagged gives-away: {sum('gives-away' in task.tags for task in mined)}.", err=True)
+    easy = sum("gives-away" in task.tags for task in mined)
+    click.echo(f"Tasks: {len(mined)}. Queries that name their answer (tagged gives-away): {easy}.", err=True)
 
 
 def _mined_from(repo: str, count: int, revision: str = "HEAD", also: Sequence[str] = ()) -> list["Task"]:

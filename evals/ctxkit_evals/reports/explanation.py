@@ -67,7 +67,7 @@ def _account(results: Results, rows: Sequence[Row], with_pack: bool) -> Iterator
         "budget",
         "tokens",
         "had all",
-        "first at rank",
+        "best fact's rank",
         *(f"fact {n + 1}" for n in range(len(fates[0]))),
     ]
     body = [

@@ -127,7 +127,8 @@ def _leader(comparison: Comparison, budget: int, oracles: Collection[str]) -> st
     best, *others = sorted(scores, key=lambda score: (-score.rate, score.provider != comparison.against))
     line = f"At {budget:,} tokens, {best.label} is highest with {best.rate:.0%}"
     if tied := [score.label for score in scores if score.rate == best.rate and score is not best]:
-        line += f", level with {tied[0] if len(tied) == 1 else f'{len(tied)} others'}"
+        equals = tied[0] if len(tied) == 1 else f"{len(tied)} others"
+        line = f"At {budget:,} tokens, {best.label} and {equals} tie at {best.rate:.0%}"
     # Every test has the reference on one side: against the runner-up when it leads, else against the leader.
     # A rival that lacks its model gives only a floor, so nothing is said to beat it.
     fair = [score for score in others if not score.label.endswith(WITHOUT_ITS_MODEL)]

@@ -36,6 +36,11 @@ def test_another_provider_can_be_the_reference(record):
     assert "not significantly ahead of b" in text
 
 
+def test_a_tie_has_no_winner(record):
+    text = table(record({("a", 1): "+-", ("b", 1): "-+"}))
+    assert "a and b tie at 50%." in text and "is highest" not in text
+
+
 def test_an_oracle_is_never_the_advice(record):
     marks = {("a", 1): "+-", ("b", 1): "--", ("gold", 1): "++"}
     assert ", a is highest" in table(record(marks, config={"providers": {"gold": {"baseline": "oracle"}}}))
