@@ -161,8 +161,8 @@ def test_the_quickstart_runs_as_written(tmp_path, cache):
 
     printed = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path / "ctxkit", env=os.environ | variables)
 
-    indexed, packed, followed, set_up, hooked, undone = printed.decode().split("\f")
+    indexed, packed, followed, set_up, _, hooked, undone = printed.decode().split("\f")
     assert "2 files" in indexed and APP_DIR in packed and followed.count(APP_DIR) == 2
     assert "/mcp lists ctxkit" in set_up and "Took ctxkit out" in undone
     assert APP_DIR in json.loads(hooked)["hookSpecificOutput"]["additionalContext"]
-    assert git(tmp_path / "click", "status", "--porcelain") == ""
+    assert git(tmp_path / "click", "status", "--porcelain", "--ignored") == ""

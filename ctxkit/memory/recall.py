@@ -20,7 +20,7 @@ from ctxkit_indexers.models import Embedder, ModelUnavailable
 from ctxkit_indexers.notices import warn
 from ctxkit_indexers.views import Codes, parts_of, words_of
 
-# Turn a query's signals into one score for each memory. Pure functions; docs/memory.md explains the numbers.
+# Turn a query's signals into one score for each memory. Pure functions, whose weights were chosen, not fitted.
 
 WORDS_SHARE = 0.5
 RELATED_COSINE = 0.2

@@ -1,4 +1,9 @@
-"""Describe all that programs may rely on, a line for each name. Run this file to rewrite `surface.txt`."""
+"""Describe all that programs may rely on, a line for each name. Run this file to rewrite `surface.txt`.
+
+Add public names, but never remove or rename one. A new parameter must be optional, and either last or keyword-only.
+This script refuses a break, and its `--allow-breaks` is only for names that no release has had. It does not see types,
+defaults or the keys of `--json` output, so check those yourself.
+"""
 
 import dataclasses
 import importlib

@@ -1,6 +1,15 @@
 """Write a sample of each format that ctxkit stores: `python -m compatibility.write_samples NEW_FOLDER`, in `tests/`.
 
-The inputs that users write themselves are in `samples/written`. A released sample is never written again.
+To change a stored format:
+
+1. Raise its version, and keep reading every earlier one. For the memory store, add a step to `STEPS` in
+   `ctxkit/memory/database.py`.
+2. Leave the files in `samples/` as they are. A released sample is never written again.
+3. Run this with `compatibility/samples/RELEASE` to add new samples. For a file that users write themselves, add one to
+   `samples/written/`, with a test.
+
+The names of ranking signals are part of the weights format. The way that checkpoints and trace folders are named is
+part of their formats.
 """
 
 import gzip

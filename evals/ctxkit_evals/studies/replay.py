@@ -1,4 +1,21 @@
-"""Compare a window's overflow strategies, by playing the same scripted runs into each."""
+"""Compare a window's overflow strategies, by playing the same scripted runs into each.
+
+A user asks for reviews of the repository's commits, and sometimes returns to an earlier one. The user pins six rules,
+and gives four standing instructions that nobody pins. With fewer than 15 usable commits the user names files instead,
+which favours the strategies that judge relevance. A *task* fact is a line that the commit wrote. A *blind* fact is
+drawn from earlier output, more often from recent output, and nothing hints at it.
+
+The baseline keeps the pins, the current user message and as many recent turns as fit. A strategy that ends in `+repo`
+also lets the window add code from the repository. The columns of the report are:
+
+    pins lost, instructions lost   Requests that lack a pinned rule or a standing instruction
+    unsound                        Requests that are over the limit, or that separate a call from its result
+    facts                          The share that were in the request when needed, also by kind and by age in turns
+    won/lost, p                    Facts gained and lost against the baseline, with an exact sign test that treats
+                                   them as independent
+    head start                     The share of user messages that came with a line of their commit already in sight
+    tokens, cached                 The mean input, and the share of it in an unchanged prefix of 1,024 tokens or more
+"""
 
 import functools
 import json

@@ -1,4 +1,9 @@
-"""What reaches the model when a real coding agent runs after `ctxkit setup AGENT --hooks`."""
+"""What reaches the model when a real coding agent runs after `ctxkit setup AGENT --hooks`.
+
+Each agent on the PATH starts with a made-up key and a temporary home, against a local server that plays the model
+from a script. Gemini CLI does not compact within one prompt, so its test shows only that code is sent again.
+Run them with `pytest -m needs tests/ctxkit/mcp/test_real_agents.py`.
+"""
 
 import json
 import os
