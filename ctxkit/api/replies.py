@@ -32,6 +32,11 @@ def room_for_notes(budget: int) -> int:
     return min(max(budget // 10, 90), 250)
 
 
+def is_whole(pack: Pack) -> bool:
+    """One that is near its budget may have signatures in place of bodies, without a warning."""
+    return pack.tokens < pack.budget / 2 and not any(warning.startswith(WAS_CUT) for warning in pack.warnings)
+
+
 def pack_reply(pack: Pack, warnings: Sequence[str], more: str, budget: int, count: Count) -> str:
     # A symbol or a path may be called `error`.
     lead = "Found:\n" if pack.text.startswith(ERROR) else "" if pack.text else "Nothing to show.\n"
@@ -116,9 +121,8 @@ def recall(memory: "Memory", budget: int, count: Count, warnings: Sequence[str],
     else:
         text = memory.listing(query, room)
         warnings = [*warnings, *memory.warnings]
-    return text_reply(
-        text or "No note to show.\n", warnings, "recall(id) for a whole note and its neighbours.", budget, count
-    )
+    more = "recall(id) for a whole note and its neighbours." if text else "recall() lists the newest notes."
+    return text_reply(text or "No note to show.\n", warnings, more, budget, count)
 
 
 def _notes(warnings: Sequence[str], more: str, room: int, count: Count) -> str:

@@ -103,7 +103,8 @@ class Tools:
         room = budget - replies.room_for_notes(budget)
         folded: dict[str, Any] = {"outline": self._outline, "symbol": self._symbol}
         pack = (folded.get(name) or getattr(self._source, name))(**given, budget=room)
-        if pack.budget < room:  # It was shortened for the client, so a larger budget would give no more.
+        # A larger budget would add nothing to a reply that was shortened for the client, or that is whole.
+        if pack.budget < room or (name != "pack" and replies.is_whole(pack)):
             more = f"{verb.more}."
         return replies.pack_reply(pack, warnings, more, budget, count)
 

@@ -30,6 +30,12 @@ def test_a_reply_fits_its_budget_with_its_warnings_and_says_how_to_get_more(shop
     assert reply.startswith("error: ") or reply.splitlines()[-1].startswith("More")
 
 
+def test_only_a_reply_that_may_have_been_cut_suggests_a_larger_budget(shop):
+    tools = ctxkit.Tools(shop)
+    assert "a budget above 200" in tools.call("read", {"path": "shop/cart.py", "budget": 200})
+    assert "a budget above" not in tools.call("read", {"path": "shop/cart.py"})
+
+
 def test_warnings_reach_the_model(shop):
     assert "warning: the include and exclude globs leave no file" in ctxkit.Tools(shop).call(*CALLS[1])
 
