@@ -68,8 +68,8 @@ class Pattern:
         except re2.error as error:
             cause = printable(error.args[0].decode(errors="replace").replace("(?m)", ""))[:200]
             raise UsageError(
-                f"the pattern is no regular expression of RE2, which has no look-around or backreferences ({cause}). "
-                "Escape its special characters, or search for it as a literal (-F)."
+                f"the pattern is not a valid regular expression ({cause}). There is no look-around or backreference. "
+                "Escape its special characters, or search for it as a literal (the option `literal`)."
             ) from None
 
         def matching_lines(text: bytes) -> Iterator[int]:
