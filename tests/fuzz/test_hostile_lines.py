@@ -61,7 +61,7 @@ def test_a_toml_key_of_many_parts(form):
     with pytest.raises(ctxkit.CtxkitError, match=r"over 100 parts \(at line 2\)"):
         parse_toml(text, "ctxkit.toml")
     with pytest.raises(ValueError, match="over 100 parts"):
-        config_edits.load_toml(text)
+        config_edits.TOML.load(text)
 
 
 def test_a_long_line_of_numbers_is_not_taken_for_a_key():
