@@ -14,7 +14,7 @@ from ctxkit.rank.ranking import Ranking
 from ctxkit.retrieve.graph import callees_of
 from ctxkit_indexers.arrays import Floats, Ints
 from ctxkit_indexers.chunking import Kind
-from ctxkit_indexers.views.units import Units
+from ctxkit_indexers.store import Snapshot
 
 OVERHEAD = 60
 """Tokens added to each piece's price: its frame, and the attention that one more fragment asks of the reader."""
@@ -88,7 +88,7 @@ def offers_by_density(ranking: Ranking, forms: Collection[Form]) -> Iterator[Off
     )
     units, chances = ranking.units[places], ranking.chances[places]
     used, users, support = _support(ranking)
-    skipped = _comment_lines(table, units) * (places >= _WITH_COMMENTS)
+    skipped = _comment_lines(ranking.snapshot, units) * (places >= _WITH_COMMENTS)
     body_price = table.tokens[units] * (1 - skipped / (table.end[units] - table.start[units] + 1)) + OVERHEAD
     densities = np.concatenate(
         [
@@ -106,8 +106,9 @@ def offers_by_density(ranking: Ranking, forms: Collection[Form]) -> Iterator[Off
             yield Offer(unit, "signature", place, density, supports=at >= 2 * len(units))
 
 
-def _comment_lines(table: Units, units: Ints) -> Ints:
+def _comment_lines(snapshot: Snapshot, units: Ints) -> Ints:
     """The lines from each unit's start to the end of a long doc comment above its signature, or else 0."""
+    table = snapshot.units
     doc, signature = table.doc_start[units], table.signature_start[units]
     lines = np.minimum(doc + table.doc_lines[units], signature) - table.start[units]
     return np.where((doc > 0) & (doc < signature) & (lines >= _LONG_COMMENT), lines, 0)
