@@ -20,6 +20,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import tiktoken
 from measuring import report
@@ -31,6 +32,7 @@ sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 import mcp_clients
 
 _BUDGET = 8000
+_FIRST_COMMIT = "Groundwork"
 _ADDED = "def reconcile_lunar_ledger(entries):\n    return sorted(entries)[::7]\n"
 _ADDED_BODY = "sorted(entries)[::7]"
 
@@ -57,10 +59,10 @@ def functions_of(root: Path) -> list[Function]:
             continue
         definitions.update(node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
         for node in tree.body:
-            if isinstance(node, ast.FunctionDef) and "_" in node.name and 4 < node.end_lineno - node.lineno < 30:
-                last_line = text.split("\n")[node.end_lineno - 1]
+            end = node.end_lineno or 0
+            if isinstance(node, ast.FunctionDef) and "_" in node.name and 4 < end - node.lineno < 30:
                 path = file.relative_to(root).as_posix()
-                found.append(Function(path, node.name, node.lineno, node.end_lineno, last_line))
+                found.append(Function(path, node.name, node.lineno, end, text.split("\n")[end - 1]))
     random.Random(0).shuffle(found)
     return [each for each in found if definitions[each.name] == 1 and len(each.last_line) > 40]
 
@@ -88,13 +90,16 @@ def check_every_tool(client: mcp_clients.Connection, root: Path, known: Function
     report("first pack", f"{expect('pack', known.last_line, query=known.name):.2f} s")
     expect("pack", known.path, known.last_line, query=known.name)
     expect("search", f"{known.path}:", query=known.name)
-    for tool, holds, arguments in [
+    calls: list[tuple[str, str, dict[str, Any]]] = [
+        ("grep", f"def {known.name}(", {"pattern": rf"def {known.name}\("}),
+        ("history", _FIRST_COMMIT, {"target": f"{known.path}:{known.name}"}),
         ("symbol", known.last_line, {"name": known.name}),
         ("read", known.last_line, {"path": known.path, "start": known.start, "end": known.end}),
         ("outline", f"def {known.name}(", {"path": known.path}),
         ("outline", known.path, {"path": known.path, "view": "imports"}),
         ("outline", known.path, {"topic": known.name, "view": "map"}),
-    ]:
+    ]
+    for tool, holds, arguments in calls:
         expect("window_cleared")
         expect(tool, holds, **arguments)
 
@@ -158,7 +163,7 @@ def main() -> None:
             root = Path(scratch, "project")
             prefix = options.folder.name if (options.folder / "__init__.py").exists() else ""
             shutil.copytree(options.folder, root / prefix, ignore=shutil.ignore_patterns(".git"))
-            git(root, "init -b main", "add .", "commit -m first")
+            git(root, "init -b main", "add .", f"commit -m {_FIRST_COMMIT}")
             known = replace(functions[0], path=Path(prefix, functions[0].path).as_posix())
             with connect(mcp_clients.serving("--repo", root)) as client:
                 report("start and handshake (target: under 1 s)", f"{client.handshake:.2f} s")
