@@ -3,19 +3,20 @@
 import argparse
 import statistics
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
+import numpy as np
 from measuring import latencies, report
 from sampling import sample_of
 
 import ctxkit
 from ctxkit.engine import engine_of
+from ctxkit_evals.experiments.judged_files import lines_named
 from ctxkit_indexers.arrays import best
 from ctxkit_indexers.store import nearest
 
 _BUDGET = 8000
-_NOBODY = slice(0)
 
 
 def answers(repo: ctxkit.Repository, queries: Sequence[str]) -> dict[str, list[set[object]]]:
@@ -24,7 +25,7 @@ def answers(repo: ctxkit.Repository, queries: Sequence[str]) -> dict[str, list[s
     vectors = engine.vectors.for_query(snapshot)
     assert vectors
     scores = (
-        vectors.embeddings.roughly_above_mean(codes, snapshot.units.file[_NOBODY])
+        vectors.embeddings.roughly_above_mean(codes, np.empty(0, np.intp))
         for codes in vectors.embed_queries([query[:700] for query in queries])
     )
     units = [best(of_units, 200).tolist() for of_units in scores]
@@ -32,12 +33,8 @@ def answers(repo: ctxkit.Repository, queries: Sequence[str]) -> dict[str, list[s
         "the 10 nearest vectors": [set(found[:10]) for found in units],
         "the 200 nearest vectors": [set(found) for found in units],
         "the first 10 hits": [{(hit.path, hit.start_line) for hit in repo.search(query)} for query in queries],
-        "the pack's lines": [_lines(repo.pack(query, _BUDGET).spans) for query in queries],
+        "the pack's lines": [set(lines_named(repo.pack(query, _BUDGET).spans)) for query in queries],
     }
-
-
-def _lines(spans: Iterable[ctxkit.Span]) -> set[object]:
-    return {(span.path, line) for span in spans for line in range(span.start_line, span.end_line + 1)}
 
 
 def _kept(exact: Collection[object], approximate: set[object]) -> float:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import ctxkit
-from ctxkit_evals.experiments.judged_files import lines_named
+from ctxkit_evals.experiments.judged_files import lines_meeting, lines_named
 from ctxkit_evals.records import Task
 from ctxkit_evals.tasks.corpora import CorpusFolders
 from ctxkit_evals.tasks.files import load_tasks
@@ -35,9 +35,8 @@ def play(run: Sequence[Task], packer: ctxkit.Repository | ctxkit.Session, budget
     totals, seen = Counter[str](), set()
     for task in run:
         pack = packer.pack(task.query, budget)
-        seen |= {(span.path, line) for span in pack.spans for line in range(span.start_line, span.end_line + 1)}
-        facts = locate(task, packer.root)
-        met = all(any(seen.issuperset(lines_named(choice)) for choice in fact.choices) for fact in facts)
+        seen.update(lines_named(pack.spans))
+        met = all(lines_meeting(fact, seen) for fact in locate(task, packer.root))
         totals.update(queries=1, tokens=pack.tokens, met=met)
     return totals + Counter(runs=1)
 

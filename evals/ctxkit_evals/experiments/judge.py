@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar, get_args
 
-from ctxkit_evals.experiments.judged_files import CorpusFiles, Line, lines_named
+from ctxkit_evals.experiments.judged_files import CorpusFiles, Line, lines_meeting, lines_named
 from ctxkit_evals.records import Cause, Context, Located, Region, Row, ShownPack, Task
 
 Verdict = tuple[Row, ShownPack]
@@ -50,7 +50,7 @@ class Judge:
         ranked = context.ranked or context.spans
         attribution = Attribution(self._files, visible, ranked, context.unindexed, attempt.budget, self._cost)
 
-        met = [_lines_meeting(fact, visible) for fact in facts]
+        met = [lines_meeting(fact, visible.rows) for fact in facts]
         causes: dict[int, Cause] = {
             at: attribution.cause_of(fact) for at, fact in enumerate(facts) if not (met[at] or void)
         }
@@ -94,11 +94,6 @@ class Judge:
     def _tokens_of(self, facts: Sequence[Sequence[Line]]) -> int:
         lines = sorted({line for fact in facts for line in fact})
         return self._count("".join(f"{self._files[path].lines[number - 1]}\n" for path, number in lines))
-
-
-def _lines_meeting(fact: Located, visible: "Visible") -> Sequence[Line]:
-    choices = map(lines_named, fact.choices)
-    return next((lines for lines in choices if all(line in visible.rows for line in lines)), ())
 
 
 def _where(located: Located) -> str:

@@ -3,11 +3,12 @@
 import bisect
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctxkit_evals.records import Region
+from ctxkit import Lead, Span
+from ctxkit_evals.records import Located, Region
 from ctxkit_indexers.chunking.split import outline
 from ctxkit_indexers.source.read import read_whole
 from ctxkit_indexers.source.text import decode, lines_of
@@ -67,8 +68,13 @@ class CorpusFiles:
         return _extents_of(self[path].name, self[path].text)
 
 
-def lines_named(regions: Sequence[Region]) -> list[Line]:
+def lines_named(regions: Iterable[Region | Span | Lead]) -> list[Line]:
     return [(region.path, number) for region in regions for number in range(region.start_line, region.end_line + 1)]
+
+
+def lines_meeting(fact: Located, shown: Container[Line]) -> Sequence[Line]:
+    """The lines of the fact's first choice that is shown in full. Empty if the fact is missed."""
+    return next((lines for lines in map(lines_named, fact.choices) if all(line in shown for line in lines)), ())
 
 
 @functools.lru_cache(maxsize=2048)  # By content, since the next commit or release shares most files.

@@ -11,7 +11,8 @@ from ctxkit.cli.commands import table
 from ctxkit.cli.traces import shortened
 from ctxkit.traces.log import SECRET_MARK, Contents, Log, Need, NeedsReport, Trace, Tree, without_secrets
 from ctxkit.traces.trees import MOST_COPIES, is_blob
-from ctxkit_evals.records import Fact, Region, Task
+from ctxkit_evals.experiments.judged_files import lines_meeting, lines_named
+from ctxkit_evals.records import Fact, Located, Region, Task
 from ctxkit_evals.reports.comparison import CONFIDENCE, bootstrap_interval
 from ctxkit_evals.tasks.commits import Objects, is_plain_path, local_repository
 from ctxkit_evals.tasks.corpus_names import CorpusName, last_name
@@ -88,16 +89,8 @@ def judge(past: PastFiles, trace: Trace, report: NeedsReport) -> Verdict:
     """Raises `CannotJudge` unless every fact can be found in the files as they stood."""
     files = {path: _file(past, trace, path) for path in dict.fromkeys(need.path for need in report.needs)}
     facts = tuple(_fact(need, files[need.path]) for need in report.needs)
-    shown = {
-        (span.path, line)
-        for span in (*trace.spans, *trace.loaded)
-        for line in range(span.start_line, span.end_line + 1)
-    }
-
-    def is_shown(region: Region) -> bool:
-        return all((region.path, line) in shown for line in range(region.start_line, region.end_line + 1))
-
-    missed = [fact for fact in facts if not any(all(map(is_shown, way)) for way in _choices(fact, files[fact.path]))]
+    shown = set(lines_named(Region(*structs.astuple(span)) for span in (*trace.spans, *trace.loaded)))
+    missed = [fact for fact in facts if not lines_meeting(_located(fact, files[fact.path]), shown)]
     return Verdict(trace, report.by, facts, tuple(missed))
 
 
@@ -135,11 +128,11 @@ def _fact(need: Need, lines: list[str]) -> Fact:
     return Fact(need.path, filled)
 
 
-def _choices(fact: Fact, lines: list[str]) -> tuple[tuple[Region, ...], ...]:
+def _located(fact: Fact, lines: list[str]) -> Located:
     located = locate_in_text(fact, "".join(f"{line}\n" for line in lines))
     if not located.choices:
         raise CannotJudge(located.problem)
-    return located.choices
+    return located
 
 
 def _as_committed(past: PastFiles, trace: Trace, fact: Fact) -> Fact:
@@ -152,7 +145,7 @@ def _as_committed(past: PastFiles, trace: Trace, fact: Fact) -> Fact:
         raise uncommitted
     if fact.symbol:
         try:
-            _choices(moved, committed)
+            _located(moved, committed)
         except CannotJudge:
             raise uncommitted from None
         return moved

@@ -1,13 +1,15 @@
 """Find a task's facts in its corpus, as regions of lines."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
+from ctxkit.pack.draft import consecutive
 from ctxkit_evals.records import Fact, Located, Region, Task
 from ctxkit_evals.tasks.commits import is_plain_path
 from ctxkit_indexers.chunking.records import NO_LINES, Unit
+from ctxkit_indexers.chunking.split import outline
 from ctxkit_indexers.source.text import decode, lines_of
 
 Choices = list[tuple[Region, ...]]
@@ -95,8 +97,6 @@ def _by_text(fact: Fact, path: str, text: str) -> Choices:
 
 
 def _by_symbol(fact: Fact, path: str, text: str) -> Choices:
-    from ctxkit_indexers.chunking.split import outline
-
     symbol = re.sub(r"::|#|->", ".", fact.symbol).removesuffix("()")
     bare = symbol.rpartition(".")[2]
     if bare not in text:
@@ -173,9 +173,5 @@ def _filled(lines: list[str], first: int, last: int) -> list[int]:
     return [number for number in range(first, last + 1) if lines[number - 1].strip()]
 
 
-def _regions(path: str, numbers: Iterable[int], form: Literal["body", "signature"]) -> tuple[Region, ...]:
-    regions: list[Region] = []
-    for number in numbers:
-        start = regions.pop().start_line if regions and regions[-1].end_line == number - 1 else number
-        regions.append(Region(path, start, number, form))
-    return tuple(regions)
+def _regions(path: str, numbers: Sequence[int], form: Literal["body", "signature"]) -> tuple[Region, ...]:
+    return tuple(Region(path, start, end, form) for start, end in consecutive(numbers))
