@@ -1,8 +1,6 @@
-"""Count the pairs of memories that are rightly reported, or not reported, as contradictions.
+"""Count the pairs of memories that are rightly reported, or not reported, as contradictions."""
 
-usage: python evals/benchmarks/contradictions.py datasets/memories/held-out.jsonl [JUDGE]
-"""
-
+import argparse
 import json
 import sys
 import tempfile
@@ -12,13 +10,17 @@ from pathlib import Path
 import ctxkit
 
 
-def main(pairs: str, judge: str | None = None) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pairs", type=Path, help="such as datasets/memories/held-out.jsonl")
+    parser.add_argument("judge", nargs="?", help="as for `Memory`")
+    given = parser.parse_args()
     right, total = Counter[str](), Counter[str]()
     with (
         tempfile.TemporaryDirectory() as folder,
-        ctxkit.Memory(project="pairs", path=Path(folder, "memory.sqlite"), judge=judge) as memory,
+        ctxkit.Memory(project="pairs", path=Path(folder, "memory.sqlite"), judge=given.judge) as memory,
     ):
-        for pair in map(json.loads, Path(pairs).read_text("utf-8").splitlines()):
+        for pair in map(json.loads, given.pairs.read_text("utf-8").splitlines()):
             old, new = memory.remember(pair["old"]), memory.remember(pair["new"])
             if new.warnings:
                 sys.exit(new.warnings[0])
@@ -30,4 +32,4 @@ def main(pairs: str, judge: str | None = None) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

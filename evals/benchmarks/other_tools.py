@@ -38,7 +38,7 @@ def time_semble(root: Path, sample: "Sample") -> None:
         print(f"Semble: not measured. {error}")
         return
     print("Semble, without its own model: it embeds nothing" if lacks_model("semble", spec) else "Semble")
-    prepare = {"op": "prepare", "root": str(root), "files": [], "options": program.options}
+    prepare: dict[str, object] = {"op": "prepare", "root": str(root), "files": [], "options": program.options}
 
     def provide(query: str) -> dict[str, object]:
         return {"op": "provide", "query": query, "budget": 8000}
@@ -105,7 +105,7 @@ def _time_queries(search: Callable[[str], object], sample: "Sample") -> None:
 
 
 def _bm25s_search(root: Path) -> Callable[[str], object]:
-    import bm25s
+    import bm25s  # type: ignore[import-untyped]
     import Stemmer
 
     windows = []

@@ -1,12 +1,10 @@
 """What each group of signals is worth: the shipped weights, with that group's set to 0 and nothing refitted.
 
-usage: signals.py TASKS...
-
 Rates are estimated from the ranking, as in `ctxkit eval train`.
 """
 
+import argparse
 import contextlib
-import sys
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -27,7 +25,9 @@ def names_by_group() -> dict[str, set[str]]:
 
 
 def main() -> None:
-    tasks = [task for path in sys.argv[1:] for task in load_tasks(Path(path))]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="+", type=Path, help="task files")
+    tasks = [task for path in parser.parse_args().files for task in load_tasks(path)]
     examples = [each for each in collect(tasks, None, lambda *_: None) if not each.is_first_line]
     shipped = load_weights("")
     print(f"| Without | {' | '.join(f'{budget:,}' for budget in BUDGETS)} |")

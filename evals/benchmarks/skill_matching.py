@@ -1,8 +1,6 @@
-"""Print how well requests find their skills with each embedder at each threshold, and by words alone.
+"""Print how well requests find their skills with each embedder at each threshold, and by words alone."""
 
-python evals/benchmarks/skill_matching.py
-"""
-
+import argparse
 import functools
 import json
 import tempfile
@@ -14,9 +12,9 @@ from ctxkit_indexers.models.embedders import load_embedder
 LABELS = json.loads((Path(__file__).parents[2] / "datasets/skills/matching.json").read_text(encoding="utf-8"))
 
 
-def row(label, guidance):
+def row(label: str, guidance: ctxkit.Guidance) -> str:
     @functools.cache
-    def loaded(request):
+    def loaded(request: str) -> set[str]:
         return {name for name, _ in guidance.matching(request)}
 
     wanted = [(request, name) for name, skill in LABELS["skills"].items() for request in skill["requests"]]
@@ -27,7 +25,8 @@ def row(label, guidance):
     return f"| {label} | {found} of {len(wanted)} | {wrong + stray} | {f1:.2f} |"
 
 
-def main():
+def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     with tempfile.TemporaryDirectory() as root:
         for name, skill in LABELS["skills"].items():
             (folder := Path(root, "skills", name)).mkdir(parents=True)

@@ -94,7 +94,9 @@ def internal_imports(shapes: dict[str, Outline], texts: dict[str, str]) -> Itera
                 yield path, entry.module, bool(set(resolve(path, alone)) - set(resolve(path, without)))
 
 
-def calls(repo: ctxkit.Repository, shapes: dict[str, Outline], texts: dict[str, str], rounds: int) -> Iterator[partial]:
+def calls(
+    repo: ctxkit.Repository, shapes: dict[str, Outline], texts: dict[str, str], rounds: int
+) -> Iterator[partial[ctxkit.Pack]]:
     dice = random.Random(0)
     paths = [path for path, shape in shapes.items() if shape.units]
     names = sorted({name for shape in shapes.values() for unit in shape.units for name in unit.defines})
