@@ -16,9 +16,9 @@ from ctxkit.memory.scopes import remote_name
 from ctxkit.retrieve.query import analyse
 from ctxkit.window.guidance_checks import Survey, problems_of
 from ctxkit.window.guidance_files import FolderGuidance
-from ctxkit_evals.tasks.diffs import LineChange, changes_in
+from ctxkit_evals.tasks.diffs import LineChange, changes_in, is_cosmetic
 from ctxkit_evals.tasks.files import rows_of
-from ctxkit_evals.tasks.mining import is_cosmetic, query_of
+from ctxkit_evals.tasks.mining import query_of
 from ctxkit_indexers.chunking.split import module_of, outline
 from ctxkit_indexers.languages import c
 from ctxkit_indexers.languages.imports import resolve_imports

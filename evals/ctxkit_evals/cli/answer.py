@@ -14,7 +14,7 @@ from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.phrases import printable
 
 if TYPE_CHECKING:
-    from ctxkit_evals.studies.answers import Replies
+    from ctxkit_evals.studies.replies import Replies
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -141,7 +141,7 @@ def _replies(
     folder: Path, url: str | None, model: str | None, max_tokens: int, timeout: int, jobs: int = 1
 ) -> "Replies":
     from ctxkit.agent.chat import Chat
-    from ctxkit_evals.studies.answers import Replies
+    from ctxkit_evals.studies.replies import Replies
 
     if not url or not model:
         raise click.UsageError("name the model with both --url and --model, or CTXKIT_MODEL_URL and CTXKIT_MODEL.")

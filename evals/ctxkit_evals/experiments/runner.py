@@ -22,7 +22,7 @@ from ctxkit_evals.experiments.results import Cell, Recorder, Results, digest
 from ctxkit_evals.experiments.worker import Job, Setup
 from ctxkit_evals.providers import is_oracle, label_of, make_provider
 from ctxkit_evals.records import Provider, Row, RunInfo, Task
-from ctxkit_evals.reports import sections
+from ctxkit_evals.reports import caveats
 from ctxkit_evals.tasks import load_tasks
 from ctxkit_evals.tasks.corpus_names import project_of
 from ctxkit_indexers.arrays import Progress
@@ -74,7 +74,7 @@ def run(
         )
     results = finished.results
     unscored = [f"{task} was not scored: {why}" for task, why in results.info.unscored.items()]
-    for warning in (*finished.warnings, *unscored, *sections.warnings(results, results.rows)):
+    for warning in (*finished.warnings, *unscored, *caveats.warnings(results, results.rows)):
         warnings.warn(warning, stacklevel=2)
     labels = results.info.providers
     return [msgspec.structs.asdict(row) | {"label": labels[row.provider]} for row in results.rows]

@@ -4,9 +4,10 @@ from pathlib import Path
 
 from ctxkit_evals.experiments.results import Results
 from ctxkit_evals.reports import page, plot
+from ctxkit_evals.reports.caveats import below
 from ctxkit_evals.reports.comparison import compare
 from ctxkit_evals.reports.exports import as_json, rows_csv, summary_csv
-from ctxkit_evals.reports.sections import below, table
+from ctxkit_evals.reports.text import table
 
 __all__ = ["below", "table", "write_reports"]
 

@@ -11,19 +11,9 @@ from msgspec.structs import astuple
 
 from ctxkit_evals.experiments.results import Results
 from ctxkit_evals.records import Row
-from ctxkit_evals.reports import sections
-from ctxkit_evals.reports.comparison import (
-    CONFIDENCE,
-    MEANS,
-    MEDIANS,
-    RESAMPLES,
-    Comparison,
-    Grouping,
-    Paired,
-    compare,
-    grouped,
-    tagged,
-)
+from ctxkit_evals.reports import caveats
+from ctxkit_evals.reports.comparison import MEANS, MEDIANS, Comparison, Grouping, Paired, compare, grouped, tagged
+from ctxkit_evals.reports.significance import CONFIDENCE, RESAMPLES
 
 VERSION = 1
 """Of report.json and the CSV files. It rises when a field is removed or changes its meaning."""
@@ -46,7 +36,7 @@ def as_json(results: Results, *, tag: str | None = None, against: str | None = N
         "overall": compare(info, rows, against),
         "by_project": breakdown("project"),
         "by_tag": breakdown("tag"),
-        "warnings": sections.warnings(results, rows, tag),
+        "warnings": caveats.warnings(results, rows, tag),
     }
     return json.dumps(msgspec.to_builtins(report), indent=1) + "\n"
 

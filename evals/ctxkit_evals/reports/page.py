@@ -14,8 +14,7 @@ from typing import get_args
 
 from ctxkit_evals.experiments.results import Results
 from ctxkit_evals.records import Cause, Row, ShownPack
-from ctxkit_evals.reports import sections
-from ctxkit_evals.reports import sections as caveats
+from ctxkit_evals.reports import caveats, sections
 from ctxkit_evals.reports.comparison import Comparison, Grouping, Score, compare, grouped
 from ctxkit_evals.reports.exports import VERSION
 from ctxkit_evals.reports.plot import plot

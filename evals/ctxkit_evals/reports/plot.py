@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from ctxkit_evals.reports.comparison import CONFIDENCE, Comparison, Score
+from ctxkit_evals.reports.comparison import Comparison, Score
+from ctxkit_evals.reports.significance import CONFIDENCE
 from ctxkit_indexers.phrases import counted, printable
 
 # For a light and a dark background. Each has a contrast of 4.5 or more there, because labels share it.

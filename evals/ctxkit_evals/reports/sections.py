@@ -1,27 +1,13 @@
 """A report's words and tables, before they are set as text, Markdown or HTML."""
 
-import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ctxkit.cli.commands import table as aligned
-from ctxkit_evals.experiments.results import Results
 from ctxkit_evals.records import WITHOUT_ITS_MODEL, Row, RunInfo
-from ctxkit_evals.reports.comparison import (
-    CONFIDENCE,
-    SIGNIFICANCE,
-    Comparison,
-    Grouping,
-    Score,
-    compare,
-    grouped,
-    labels_of,
-    pair,
-    tagged,
-)
-from ctxkit_indexers.phrases import counted, printable
+from ctxkit_evals.reports.comparison import Comparison, Score, pair
+from ctxkit_evals.reports.significance import CONFIDENCE, SIGNIFICANCE
+from ctxkit_indexers.phrases import counted
 
 _MOST_BRIEF_ROWS = 12
 _METRICS = {
@@ -143,126 +129,3 @@ def _oracles(info: RunInfo) -> set[str]:
     specs = info.config.get("providers")
     kinds = specs.items() if isinstance(specs, dict) else ()
     return {"oracle"} | {name for name, spec in kinds if isinstance(spec, dict) and spec.get("baseline") == "oracle"}
-
-
-# What a reader must know before trusting a run's figures.
-
-
-def unfinished(results: Results, tag: str | None = None) -> dict[tuple[str, int], int]:
-    """By provider and budget, how many tasks still lack a row, as after an interrupted run."""
-    due = {task.id for task in results.tasks.values() if tag is None or tag in task.tags} - results.info.unscored.keys()
-    done = Counter((row.provider, row.budget) for row in results.rows if row.task in due)
-    budgets = {row.budget for row in results.rows}.union(results.info.budgets)
-    return {
-        (provider, budget): len(due) - done[provider, budget]
-        for provider in labels_of(results.info, results.rows)
-        for budget in sorted(budgets)
-        if done[provider, budget] < len(due)
-    }
-
-
-def warnings(results: Results, rows: Sequence[Row], tag: str | None = None) -> list[str]:
-    """The state of the run, then the providers' own warnings, commonest first."""
-    found = []
-    if missing := sum(unfinished(results, tag).values()):
-        found.append(f"The run is unfinished: it lacks {counted(missing, 'rows')}. Run it again to resume.")
-    labels = labels_of(results.info, rows)
-    tally = Counter((row.provider, warning) for row in rows for warning in row.warnings.splitlines() if warning)
-    for (provider, warning), count in sorted(tally.items(), key=lambda item: (-item[1], item[0])):
-        found.append(f"{labels[provider]}, {counted(count, 'packs')}: {warning}")
-    return found
-
-
-def unscored(results: Results, tag: str | None = None) -> dict[str, str]:
-    return {
-        task: why
-        for task, why in sorted(results.info.unscored.items())
-        if tag is None or task not in results.tasks or tag in results.tasks[task].tags
-    }
-
-
-# The report for a terminal, or as Markdown.
-
-_MOST_LISTED = 5
-# An underscore inside a word, and an interval's brackets, are plain in Markdown and stay readable.
-_MARKUP = re.compile(r"[\\`*<>|&~$#@]|\[(?!\d+-\d+\](?!\())|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
-
-
-def table(
-    results: Results,
-    *,
-    by: Grouping | None = None,
-    tag: str | None = None,
-    against: str | None = None,
-    metrics: bool = False,
-    markdown: bool = False,
-) -> str:
-    """Rates with intervals and paired tests, the causes of misses, and whatever qualifies them."""
-    parts = [part for part in _sections(results, by, tag, against, metrics) if part.table or part.notes]
-    return "\n".join(map(_as_markdown if markdown else _as_text, parts))
-
-
-def _sections(
-    results: Results, by: Grouping | None, tag: str | None, against: str | None, metrics: bool
-) -> Iterator[Section]:
-    info, rows = results.info, tagged(results.rows, tag)
-    title = info.name if tag is None else f"{info.name}, tagged {tag}"
-    if rows:
-        comparison = compare(info, rows, against)
-        yield rates(comparison, title)
-        yield verdict(comparison, rows, info)
-        yield misses(comparison, brief=not metrics)
-        if metrics:
-            yield other_metrics(comparison)
-        for name, group in (grouped(rows, by) if by else {}).items():
-            part = compare(info, group, against)
-            yield rates(part, f"{by} {name}", explained=False)
-            if metrics:
-                yield other_metrics(part)
-    else:
-        yield Section(title, notes=["No task was scored."])
-    reasons = [f"{task}: {why}" for task, why in unscored(results, tag).items()]
-    yield listing(f"Not scored: {counted(len(reasons), 'tasks')}", reasons, _MOST_LISTED)
-    yield listing("Warnings", warnings(results, rows, tag), _MOST_LISTED)
-
-
-def _as_text(section: Section) -> str:
-    notes = "".join(f"  {printable(note)}\n" for note in section.notes)
-    return f"{printable(section.title)}\n{aligned(section.table)}{notes}"
-
-
-def _as_markdown(section: Section) -> str:
-    blocks = [f"### {_escaped(section.title)}"]
-    if section.table:
-        heading, *body = ([_escaped(cell) for cell in row] for row in section.table)
-        blocks.append("\n".join(f"| {' | '.join(row)} |" for row in [heading, ["---"] * len(heading), *body]))
-    if section.notes:
-        blocks.append("\n".join(f"- {_escaped(note)}" for note in section.notes))
-    return "\n\n".join(blocks) + "\n"
-
-
-def _escaped(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(printable(text).split()))
-
-
-# The check behind `--fail-under`.
-
-
-def below(results: Results, rate: float, *, tag: str | None = None) -> list[str]:
-    """Why the first provider fails a gate of `rate` at any budget. Empty when it passes."""
-    comparison = compare(results.info, tagged(results.rows, tag))
-    first = comparison.against
-    label = comparison.labels.get(first, "The run")
-    scores = [score for score in comparison.scores if score.provider == first]
-    if not scores:
-        return [f"{label} has no scored task, so there is no rate to check."]
-    return [
-        f"{label} had every fact for {score.hits} of {counted(score.tasks, 'tasks')} ({score.rate:.1%}) "
-        f"at {score.budget:,} tokens, under {100 * rate:g}%."
-        for score in scores
-        if score.rate < rate
-    ] + [
-        f"{label} has yet to run {counted(missing, 'tasks')} at {budget:,} tokens. Run the experiment again to resume."
-        for (provider, budget), missing in unfinished(results, tag).items()
-        if provider == first
-    ]

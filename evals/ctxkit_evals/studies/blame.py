@@ -8,7 +8,8 @@ from msgspec import Struct
 from ctxkit.cli.commands import table
 from ctxkit_evals.experiments.results import Results
 from ctxkit_evals.records import Row
-from ctxkit_evals.studies.answers import VERSION, Replies, questions_of, rate_text
+from ctxkit_evals.studies.answers import questions_of, rate_text
+from ctxkit_evals.studies.replies import VERSION, Replies
 from ctxkit_indexers.arrays import Progress
 
 RIGHT, FACT_MISSING, MODEL_FAILED = "right", "fact missing", "model failed with the fact"

@@ -14,7 +14,7 @@ from ctxkit.memory.recall import MemoryRanker, Method
 from ctxkit.memory.records import Version
 from ctxkit.memory.scopes import MemoryScope
 from ctxkit.memory.store import Store
-from ctxkit_evals.reports.comparison import CONFIDENCE, RESAMPLES, bootstrap_interval, holm, mcnemar
+from ctxkit_evals.reports.significance import CONFIDENCE, RESAMPLES, bootstrap_interval, holm, mcnemar
 from ctxkit_evals.studies.conversations import Dialogue
 from ctxkit_indexers.arrays import Floats
 from ctxkit_indexers.models.embedders import Embedder

@@ -14,8 +14,10 @@ from ctxkit_evals.experiments.results import Results
 from ctxkit_evals.providers.corpus import Corpus
 from ctxkit_evals.providers.product import Lease
 from ctxkit_evals.records import Row
-from ctxkit_evals.reports.comparison import bootstrap_interval, holm, mcnemar
-from ctxkit_evals.studies.answers import VERSION, Question, Replies, config_of, mentions, questions_of, rate_text
+from ctxkit_evals.reports.significance import bootstrap_interval, holm, mcnemar
+from ctxkit_evals.studies.answers import Question, config_of, questions_of, rate_text
+from ctxkit_evals.studies.grading import mentions
+from ctxkit_evals.studies.replies import VERSION, Replies
 from ctxkit_indexers.arrays import Progress
 
 _DISTRACTOR_LINES = 12

@@ -19,7 +19,8 @@ from ctxkit.pack.frame import WITHHELD, read_opening
 from ctxkit_evals.experiments.judged_files import CorpusFiles
 from ctxkit_evals.experiments.results import Results
 from ctxkit_evals.records import Region, Row
-from ctxkit_evals.studies.answers import VERSION, Question, Replies, questions_of
+from ctxkit_evals.studies.answers import Question, questions_of
+from ctxkit_evals.studies.replies import VERSION, Replies
 from ctxkit_indexers.arrays import Progress
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.system import replacing

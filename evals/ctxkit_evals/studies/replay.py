@@ -29,7 +29,7 @@ from typing import Any
 
 import ctxkit
 from ctxkit.cli.commands import table
-from ctxkit_evals.reports.comparison import mcnemar
+from ctxkit_evals.reports.significance import mcnemar
 from ctxkit_evals.studies.replay_runs import (
     RULES,
     TOOLS,

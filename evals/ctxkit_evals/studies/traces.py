@@ -13,12 +13,11 @@ from ctxkit.traces.log import SECRET_MARK, Contents, Log, Need, NeedsReport, Tra
 from ctxkit.traces.trees import MOST_COPIES, is_blob
 from ctxkit_evals.experiments.judged_files import lines_meeting, lines_named
 from ctxkit_evals.records import Fact, Located, Region, Task
-from ctxkit_evals.reports.comparison import CONFIDENCE, bootstrap_interval
+from ctxkit_evals.reports.significance import CONFIDENCE, bootstrap_interval
 from ctxkit_evals.tasks.commits import Objects, is_plain_path, local_repository
 from ctxkit_evals.tasks.corpus_names import CorpusName, last_name
-from ctxkit_evals.tasks.diffs import changes_between, kept_lines
+from ctxkit_evals.tasks.diffs import changes_between, is_code, is_cosmetic, kept_lines
 from ctxkit_evals.tasks.locating import locate_in_text
-from ctxkit_evals.tasks.mining import is_code, is_cosmetic
 from ctxkit_indexers.errors import CtxkitError, UsageError
 from ctxkit_indexers.notices import warn
 from ctxkit_indexers.source.read import read_bytes

@@ -1,13 +1,16 @@
-"""Say which old lines are changed by a unified diff, or by a new version of a file."""
+"""Say which old lines are changed by a unified diff, or by a new version of a file, and whether that matters."""
 
 import bisect
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ctxkit.navigate.line_diffs import differences
 from ctxkit.navigate.patches import Hunk, parse_patches
 from ctxkit_evals.records import Fact
+from ctxkit_indexers.languages.language import Language
+from ctxkit_indexers.languages.registry import language_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,3 +75,38 @@ def _changes(path: str, rows: list[tuple[str, int, str]]) -> Iterator[LineChange
             )
             if change.removed or change.neighbours:
                 yield change
+
+
+# Tell changes to what a program does from changes to how it looks.
+
+_NOT_CODE = re.compile(
+    r".*(?:[.-]lock(?:\.\w+|b|file)?|\.sum|\.resolved|\.min\.\w+|\.map|\.api|[a-z]\.\d(?:\.\w+)?)", re.IGNORECASE
+)
+_HASH_COMMENT = re.compile(r"#(?!!)")
+_SLASH_COMMENT = re.compile(r"//|/\*(?!.*\*/.)|\*(?:\s|/|$)")
+_SETS_VERSION = re.compile(r"""version\w{0,40}(?::[&\w]{1,40})?(?:[:=]\[?\(?"?|")v?\d""", re.IGNORECASE)
+_VERSION = re.compile(r"\d+(?:\.\d+)+[\w.+-]*|\d+")
+
+
+def is_code(path: str) -> bool:
+    """False for lock files, manual pages and build products, which the path's role does not tell from source."""
+    return not _NOT_CODE.fullmatch(path)
+
+
+def is_cosmetic(change: LineChange) -> bool:
+    """Whether only comments, spacing, quote marks, trailing commas or a version number differ."""
+    language = language_of(change.path.rpartition("/")[2])
+    old, new = _essence(change.removed.values(), language), _essence(change.added, language)
+    return old == new or (len(change.added) <= 3 and _is_version_bump(old, new))
+
+
+def _essence(lines: Iterable[str], language: Language) -> str:
+    if not language.is_prose:
+        comment = _HASH_COMMENT if language.line_comment == "#" else _SLASH_COMMENT
+        lines = (line for line in lines if not comment.match(line))
+    text = "".join("".join(lines).split()).replace("'", '"')
+    return re.sub(r"[,;](?=[)\]}]|$)", "", text)
+
+
+def _is_version_bump(old: str, new: str) -> bool:
+    return bool(_SETS_VERSION.search(old)) and _VERSION.sub("", old) == _VERSION.sub("", new)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Annotated, Literal
@@ -13,10 +13,8 @@ from ctxkit.config.toml_file import convert, read_toml
 from ctxkit_evals.records import Task
 from ctxkit_evals.tasks.commits import Objects, deepen, open_repository
 from ctxkit_evals.tasks.corpus_names import CorpusName, is_url, last_name
-from ctxkit_evals.tasks.diffs import LineChange, changes_in
+from ctxkit_evals.tasks.diffs import LineChange, changes_in, is_code, is_cosmetic
 from ctxkit_indexers.errors import UsageError
-from ctxkit_indexers.languages.language import Language
-from ctxkit_indexers.languages.registry import language_of
 from ctxkit_indexers.phrases import show
 from ctxkit_indexers.source.records import Role
 from ctxkit_indexers.source.roles import role_of
@@ -226,38 +224,3 @@ def _count_keywords(query: str) -> int:
     # A humped name counts by its parts, and a script without spaces by pairs of characters.
     words = re.findall(r"[\u3040-\u9fff]{2}|[^\W\d_]{2,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
     return len({word for word in words if not _STOP_WORD.fullmatch(word)})
-
-
-# Tell changes to what a program does from changes to how it looks.
-
-_NOT_CODE = re.compile(
-    r".*(?:[.-]lock(?:\.\w+|b|file)?|\.sum|\.resolved|\.min\.\w+|\.map|\.api|[a-z]\.\d(?:\.\w+)?)", re.IGNORECASE
-)
-_HASH_COMMENT = re.compile(r"#(?!!)")
-_SLASH_COMMENT = re.compile(r"//|/\*(?!.*\*/.)|\*(?:\s|/|$)")
-_SETS_VERSION = re.compile(r"""version\w{0,40}(?::[&\w]{1,40})?(?:[:=]\[?\(?"?|")v?\d""", re.IGNORECASE)
-_VERSION = re.compile(r"\d+(?:\.\d+)+[\w.+-]*|\d+")
-
-
-def is_code(path: str) -> bool:
-    """False for lock files, manual pages and build products, which the path's role does not tell from source."""
-    return not _NOT_CODE.fullmatch(path)
-
-
-def is_cosmetic(change: LineChange) -> bool:
-    """Whether only comments, spacing, quote marks, trailing commas or a version number differ."""
-    language = language_of(change.path.rpartition("/")[2])
-    old, new = _essence(change.removed.values(), language), _essence(change.added, language)
-    return old == new or (len(change.added) <= 3 and _is_version_bump(old, new))
-
-
-def _essence(lines: Iterable[str], language: Language) -> str:
-    if not language.is_prose:
-        comment = _HASH_COMMENT if language.line_comment == "#" else _SLASH_COMMENT
-        lines = (line for line in lines if not comment.match(line))
-    text = "".join("".join(lines).split()).replace("'", '"')
-    return re.sub(r"[,;](?=[)\]}]|$)", "", text)
-
-
-def _is_version_bump(old: str, new: str) -> bool:
-    return bool(_SETS_VERSION.search(old)) and _VERSION.sub("", old) == _VERSION.sub("", new)

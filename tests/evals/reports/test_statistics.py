@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ctxkit_evals.reports.comparison import bootstrap_interval, holm, mcnemar
+from ctxkit_evals.reports.significance import bootstrap_interval, holm, mcnemar
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from ctxkit_evals.studies.answers import FactPlace, locates, states
+from ctxkit_evals.studies.grading import FactPlace, locates, states
 
 REFUND = FactPlace("shop/payments.py", 29, 33, frozenset({"refund"}))
 LIMIT = FactPlace("shop/accounts.py", 8, 8, frozenset({"LOCK_AFTER"}))
