@@ -174,8 +174,8 @@ def replay(history: History, commits: list[str], explain: bool) -> tuple[Counter
     counts, unanchored = Counter[tuple[str, str]](), 0
     held: dict[tuple[str, str], anchors.Anchor] = {}
     start = history.git("rev-parse", f"{commits[0]}^").strip()
-    with CorpusFolders() as workspace:
-        root = workspace.root_of(f"git:{history.folder}@{start}")
+    with CorpusFolders() as folders:
+        root = folders.root_of(f"git:{history.folder}@{start}")
         with ctxkit.open(root, config={"embeddings": {"backend": "none"}}, background=False) as repo:
 
             def anchor(commit: str, paths: list[str]) -> None:
@@ -186,7 +186,7 @@ def replay(history: History, commits: list[str], explain: bool) -> tuple[Counter
             paths = history.git("ls-tree", "-r", "-z", "--name-only", start).split("\0")
             anchor(start, [path for path in paths if path.endswith((".py", ".go"))])
             for before, after in zip([start, *commits], commits, strict=False):
-                workspace.root_of(f"git:{history.folder}@{after}")
+                folders.root_of(f"git:{history.folder}@{after}")
                 verdicts = {(path, name): verdict for path, name, verdict in judge(history, before, after)}
                 judged = [key for key in verdicts if key in held]
                 unanchored += len(verdicts) - len(judged)

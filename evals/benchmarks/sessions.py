@@ -53,9 +53,9 @@ def main() -> None:
         for task in load_tasks(file):
             corpora[task.corpus].append(task)
     totals = {(by, budget, arm): Counter[str]() for by in given.by for budget in given.budgets for arm in ARMS}
-    with CorpusFolders() as workspace:
+    with CorpusFolders() as folders:
         for corpus, tasks in corpora.items():
-            with ctxkit.open(workspace.root_of(corpus), config=given.config, background=False) as repo:
+            with ctxkit.open(folders.root_of(corpus), config=given.config, background=False) as repo:
                 for warning in repo.index().warnings:
                     print(f"warning: {corpus}: {warning}")
                 for (by, budget, arm), total in totals.items():

@@ -168,7 +168,7 @@ def compare(repo: str, count: int, config: str, out: Path | None, jobs: int | No
 def _run_and_report(experiment: "Experiment", folder: Path, options: "RunOptions", *, open_page: bool) -> "Results":
     import webbrowser
 
-    from ctxkit_evals.experiments.results import remember
+    from ctxkit_evals.experiments.results import mark_as_last
     from ctxkit_evals.experiments.runner import run_experiment
     from ctxkit_evals.reports import table, write_reports
 
@@ -176,7 +176,7 @@ def _run_and_report(experiment: "Experiment", folder: Path, options: "RunOptions
     with contextlib.closing(ProgressBars()) as bars, contextlib.redirect_stdout(sys.stderr):
         finished = run_experiment(experiment, Path(os.path.expanduser(folder)), options, bars)
     results = finished.results
-    remember(results.folder)
+    mark_as_last(results.folder)
     print_warnings(finished.warnings)
     if not results.rows:
         task, why = next(iter(results.info.unscored.items()))

@@ -83,9 +83,9 @@ def of_object(provider: Provider, tokenizer: str) -> str:
 def of_corpora(corpora: Iterable[str], ctxkit_config: str) -> dict[str, str]:
     """For plain folders, whose files can change under the same name."""
     contents = {}
-    with CorpusFolders() as workspace, contextlib.closing(product.Lease(ctxkit_config or None)) as lease:
+    with CorpusFolders() as folders, contextlib.closing(product.Lease(ctxkit_config or None)) as lease:
         for corpus in (corpus for corpus in dict.fromkeys(corpora) if corpus.startswith("dir:")):
-            lease.move_to(workspace.root_of(corpus))
+            lease.move_to(folders.root_of(corpus))
             snapshot, _ = lease.read_files()
             contents[corpus] = digest(list(snapshot.files.paths), [entry.digest for entry in snapshot.entries])
     return contents

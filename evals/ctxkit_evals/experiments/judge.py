@@ -44,15 +44,15 @@ class Judge:
         context = attempt.context
         tokens = self._count(context.text)
         over_budget = tokens > attempt.budget
-        void = "failed" if attempt.error else "over budget" if over_budget else ""
+        disqualified = "failed" if attempt.error else "over budget" if over_budget else ""
         paths = {region.path for fact in facts for choice in fact.choices for region in choice}
-        visible = visible_in(context, self._files, () if void else paths)
+        visible = visible_in(context, self._files, () if disqualified else paths)
         ranked = context.ranked or context.spans
         attribution = Attribution(self._files, visible, ranked, context.unindexed, attempt.budget, self._cost)
 
         met = [lines_meeting(fact, visible.rows) for fact in facts]
         causes: dict[int, Cause] = {
-            at: attribution.cause_of(fact) for at, fact in enumerate(facts) if not (met[at] or void)
+            at: attribution.cause_of(fact) for at, fact in enumerate(facts) if not (met[at] or disqualified)
         }
         shown = [lines for lines in met if lines]
         first, position = self._places(context.text, [[visible.rows[line] for line in lines] for lines in shown])
@@ -67,7 +67,7 @@ class Judge:
             fact_recall=len(shown) / len(facts),
             tokens=tokens,
             over_budget=over_budget,
-            cause=earliest(causes.values()) if causes else void,
+            cause=earliest(causes.values()) if causes else disqualified,
             **dataclasses.asdict(score_ranking(ranked, facts, self._files)),
             needed_share=min(self._tokens_of(shown) / tokens, 1.0) if tokens else 0.0,
             tokens_to_first_fact=first,
@@ -75,7 +75,7 @@ class Judge:
             milliseconds=round(attempt.milliseconds, 2),
             warnings=_encodable("\n".join(filter(None, [attempt.error, *context.warnings, *false_claims]))),
         )
-        fates = (f"{_where(fact)}: {causes.get(at, void or 'shown')}" for at, fact in enumerate(facts))
+        fates = (f"{_where(fact)}: {causes.get(at, disqualified or 'shown')}" for at, fact in enumerate(facts))
         ranks = tuple(attribution.rank_of(fact) if at in causes else None for at, fact in enumerate(facts))
         return row, ShownPack(_encodable(context.text), tuple(map(_encodable, fates)), ranks)
 
@@ -131,9 +131,8 @@ def visible_in(context: Context, files: CorpusFiles, paths: Collection[str]) -> 
     page = _Page(context.text.replace("\ufeff", "").split("\n"))
     rows: dict[Line, int] = {}
     spans, false_claims = [], []
-    cursors = {
-        path: context.text.count("\n", 0, at) for path in paths if (at := context.text.find(path)) >= 0
-    }  # Code repeats itself, so a span is first sought after its file's name and its file's previous span.
+    # Code repeats itself, so a span is first sought after its file's name and its file's previous span.
+    cursors = {path: context.text.count("\n", 0, at) for path in paths if (at := context.text.find(path)) >= 0}
     for span in (span for span in context.spans if span.path in paths):
         lines, row = files.lines_in(span), None
         if span.path in cursors and span.start_line >= 1 and lines:

@@ -35,8 +35,8 @@ def outcomes_of(
     elif processes > 1 and len({job.task.corpus for job in jobs}) > 1:
         yield from _in_processes(projects, ThisMachine(), processes, partial(_start_worker_here, setup))
     else:
-        with contextlib.closing(Worker(setup)) as worker:
-            yield from (worker.do(job) for corpora in projects for corpus in corpora for job in corpus)
+        with contextlib.closing(Worker(setup)) as here:
+            yield from (here.do(job) for corpora in projects for corpus in corpora for job in corpus)
 
 
 def _by_project(jobs: Sequence[Job]) -> list[Corpora]:
@@ -52,10 +52,8 @@ def _start_worker_here(setup: Setup, _: CorpusFolders, process: Process) -> Call
     return lambda job: process.call(worker.do, job)
 
 
-def _start_worker_on_a_node(
-    inputs: RemoteInputs, workspace: CorpusFolders, process: Process
-) -> Callable[[Job], Outcome]:
-    return RemoteSession(inputs, workspace, process).do
+def _start_worker_on_a_node(inputs: RemoteInputs, folders: CorpusFolders, process: Process) -> Callable[[Job], Outcome]:
+    return RemoteSession(inputs, folders, process).do
 
 
 class _Lane:
@@ -66,7 +64,7 @@ class _Lane:
         self.running: Future[Outcome | None] | None = None
         self.warm = False
         """Whether the caches hold its project yet. Until then, a second process would repeat its work."""
-        self._machines, self._start_worker, self._workspace = machines, start_worker, CorpusFolders()
+        self._machines, self._start_worker, self._folders = machines, start_worker, CorpusFolders()
         self._pool: Pool | None = None
         self._do: Callable[[Job], Outcome]
 
@@ -96,10 +94,10 @@ class _Lane:
         if self._pool:
             self._pool.close()
         self._pool = None
-        self._workspace.close()
+        self._folders.close()
 
     def _prepare(self, process: Process) -> None:
-        self._do = self._start_worker(self._workspace, process)
+        self._do = self._start_worker(self._folders, process)
 
 
 def _in_processes(

@@ -64,9 +64,8 @@ class RemoteInputs:
             payload.add_file(weights)
         if settings.embeddings.backend != "none" and any("embeddings" in strategy.views for strategy in strategies):
             with contextlib.suppress(ModelUnavailable):  # The node then tries, and its rows say what they lack.
-                if isinstance(
-                    model := load_embedder(settings.embeddings.backend, settings.embeddings.model), LocalModel
-                ):
+                model = load_embedder(settings.embeddings.backend, settings.embeddings.model)
+                if isinstance(model, LocalModel):
                     payload.add_model(model.files)
         return payload
 
@@ -74,8 +73,8 @@ class RemoteInputs:
 class RemoteSession:
     """One process's jobs. Before the first of each corpus, it is sent the corpus and the settings."""
 
-    def __init__(self, inputs: RemoteInputs, workspace: CorpusFolders, process: Process) -> None:
-        self._inputs, self._workspace, self._process = inputs, workspace, process
+    def __init__(self, inputs: RemoteInputs, folders: CorpusFolders, process: Process) -> None:
+        self._inputs, self._folders, self._process = inputs, folders, process
         self._corpus = self._root = ""
         self._payload: Payload | None = None
         self._places: dict[str, str] = {}
@@ -87,7 +86,7 @@ class RemoteSession:
 
     def _move_to(self, corpus: str) -> None:
         setup, process = self._inputs.setup, self._process
-        roots = Roots(self._workspace.root_of(corpus), setup.ctxkit_config)
+        roots = Roots(self._folders.root_of(corpus), setup.ctxkit_config)
         root, rules, settings = roots.root, roots.settings().rules, roots.settings().config
         if (payload := self._inputs.payload_for(settings)) is not self._payload:
             self._payload, self._places = payload, payload.deliver(process)

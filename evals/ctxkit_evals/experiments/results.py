@@ -223,16 +223,16 @@ def folder_for(source: Path) -> Path:
     return cache_folder() / "results" / f"{re.sub(r'[^A-Za-z0-9-]', '_', source.stem)}-{digest(bytes(source))[:8]}"
 
 
-def remember(folder: Path) -> None:
-    _note().parent.mkdir(parents=True, exist_ok=True)
-    _note().write_bytes(bytes(folder.resolve()))
+def mark_as_last(folder: Path) -> None:
+    _last_run_file().parent.mkdir(parents=True, exist_ok=True)
+    _last_run_file().write_bytes(bytes(folder.resolve()))
 
 
 def last_folder() -> Path:
-    if not _note().is_file():
+    if not _last_run_file().is_file():
         raise UsageError("no experiment has been run yet. Run one, or name its folder with --results.")
-    return Path(os.fsdecode(_note().read_bytes()))
+    return Path(os.fsdecode(_last_run_file().read_bytes()))
 
 
-def _note() -> Path:
+def _last_run_file() -> Path:
     return cache_folder() / "results" / "last"

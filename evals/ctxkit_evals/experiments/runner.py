@@ -15,6 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ctxkit.arguments import PathName
+from ctxkit.config.settings import Config
 from ctxkit_evals.experiments import fingerprints, results
 from ctxkit_evals.experiments.config import Experiment, anchored, experiment_from, load_experiment
 from ctxkit_evals.experiments.pool import outcomes_of
@@ -110,7 +111,7 @@ def run_experiment(experiment: Experiment, folder: Path, options: RunOptions, pr
     tasks = select_tasks(experiment, options.tasks)
     settings = fingerprints.settings_of(experiment.ctxkit)
     tokenizer, of_tokenizer = load_tokenizer(settings.pack.tokenizer, retry=True)
-    info = _describe(experiment, options, tasks, tokenizer.name)
+    info = _describe(experiment, options, tasks, settings, tokenizer.name)
     sources = {name: options.objects.get(name, experiment.providers[name]) for name in running}
     setup, made = Setup(sources, experiment.ctxkit or None, settings.pack.tokenizer), 0
     with connected(options.ray) as cluster, Recorder(folder, info, tasks, running, options.redo) as recorder:
@@ -145,8 +146,10 @@ def _running(experiment: Experiment, options: RunOptions) -> list[str]:
     return names
 
 
-def _describe(experiment: Experiment, options: RunOptions, tasks: Sequence[Task], tokenizer: str) -> RunInfo:
-    settings, versions = fingerprints.settings_of(experiment.ctxkit), fingerprints.versions_now()
+def _describe(
+    experiment: Experiment, options: RunOptions, tasks: Sequence[Task], settings: Config, tokenizer: str
+) -> RunInfo:
+    versions = fingerprints.versions_now()
     specs = {name: spec for name, spec in experiment.providers.items() if name not in options.objects}
     stamps = {name: fingerprints.of_spec(name, spec, settings, versions, tokenizer) for name, spec in specs.items()}
     stamps |= {name: fingerprints.of_object(one, tokenizer) for name, one in options.objects.items()}

@@ -45,7 +45,7 @@ class Worker:
     def __init__(self, setup: Setup) -> None:
         self._setup, self._count = setup, load_tokenizer(setup.tokenizer)[0].count
         self._closing = contextlib.ExitStack()
-        self._workspace = self._closing.enter_context(CorpusFolders())
+        self._folders = self._closing.enter_context(CorpusFolders())
         self._providers: dict[str, Provider] = {}
         self._corpus = ""
         self._root: Path
@@ -58,7 +58,7 @@ class Worker:
         """`root` holds the job's corpus, if another machine has put it in place."""
         task = job.task
         if task.corpus != self._corpus:
-            self._move_to(task.corpus, root or self._workspace.root_of(task.corpus))
+            self._move_to(task.corpus, root or self._folders.root_of(task.corpus))
         if task.id not in self._facts:
             self._facts[task.id] = locate(task, self._root)
         facts = self._facts[task.id]

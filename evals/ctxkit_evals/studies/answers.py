@@ -75,11 +75,11 @@ def questions_of(
     for corpus, contents in of_corpora(corpora, config_of(results)).items():
         if results.info.contents.get(corpus, contents) != contents:
             raise CtxkitError(f"{corpus} has changed since its packs were made. Run the experiment again.")
-    with CorpusFolders() as workspace:
+    with CorpusFolders() as folders:
         for done, (name, its_rows) in enumerate(by_task.items()):
             progress("tasks", done, len(by_task))
             task = results.tasks[name]
-            root = workspace.root_of(task.corpus)
+            root = folders.root_of(task.corpus)
             facts, files = locate(task, root), CorpusFiles(root)
             if problem := _problem(facts, files):
                 left_out[name] = problem

@@ -14,8 +14,6 @@ import msgspec
 
 from ctxkit_indexers.errors import CtxkitError
 
-# A conversation and the questions about it, whichever format they came from.
-
 
 @dataclass(frozen=True, slots=True)
 class DialogueTurn:

@@ -339,10 +339,8 @@ def compare(
     warnings = list(degraded)
     seen: dict[str, list[RequestScore]] = {strategy: [] for strategy in (BASELINE, *strategies)}
     with scratch_copy(root) as scratch:
-        for strategy in seen:
-            window_for(
-                strategy, limit, scratch, RequestMeter(tokenizer.count)
-            )  # A wrong name fails before the long work.
+        for strategy in seen:  # A wrong name fails before the long work.
+            window_for(strategy, limit, scratch, RequestMeter(tokenizer.count))
         runs, of_scripts = scripted_runs(scratch, seeds, turns)
         warnings += of_scripts
         for done, (strategy, observations) in enumerate(seen.items()):
@@ -364,12 +362,12 @@ def compare(
 def scripted_runs(scratch: Scratch, seeds: Sequence[int], turns: int) -> tuple[list[list[ScriptedTurn]], list[str]]:
     """A run for each seed, and any warning about them."""
     warnings = []
-    if not (homes := unique_lines(scratch.sources)):
+    if not (file_of_line := unique_lines(scratch.sources)):
         raise UsageError(f"{scratch.original} has no source code to replay a run on. Name a repository's folder.")
-    if len(jobs := commit_jobs(scratch.original, homes)) < _FEWEST_COMMITS:
-        jobs = file_jobs(homes)
+    if len(jobs := commit_jobs(scratch.original, file_of_line)) < _FEWEST_COMMITS:
+        jobs = file_jobs(file_of_line)
         warnings.append("there is too little history, so each request names its file. That favours relevance.")
-    return [script_run(scratch, jobs, homes, seed, turns) for seed in seeds], warnings
+    return [script_run(scratch, jobs, file_of_line, seed, turns) for seed in seeds], warnings
 
 
 def _row(strategy: str, seen: Sequence[RequestScore], baseline: Sequence[RequestScore]) -> StrategyScore:

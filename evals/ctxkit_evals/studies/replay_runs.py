@@ -151,24 +151,24 @@ def unique_lines(sources: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def commit_jobs(root: Path, homes: Mapping[str, str]) -> list[ReviewJob]:
+def commit_jobs(root: Path, file_of_line: Mapping[str, str]) -> list[ReviewJob]:
     """A commit's subject and the lines that it wrote: their likeness is what its author gave them, and no more."""
     plain = ("--no-merges", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--unified=0")
     jobs, taken = [], set[str]()
     for commit in git(root, "log", f"-{_COMMITS}", "--patch", "--format=%x00%s", *plain, "--", ".").split("\0")[1:]:
         subject, *patch = commit.split("\n")
         added = dict.fromkeys(line[1:].strip() for line in patch if line.startswith("+"))
-        lines = tuple(line for line in added if line in homes and line not in taken and line not in subject)
+        lines = tuple(line for line in added if line in file_of_line and line not in taken and line not in subject)
         taken.update(lines)
         if len(lines) in _LINES:
             jobs.append(ReviewJob(f'Review the change "{subject}" and mark the lines that you have checked.', lines))
     return jobs
 
 
-def file_jobs(homes: Mapping[str, str]) -> list[ReviewJob]:
+def file_jobs(file_of_line: Mapping[str, str]) -> list[ReviewJob]:
     """For a repository with too little history."""
     by_file: dict[str, list[str]] = {}
-    for line, path in homes.items():
+    for line, path in file_of_line.items():
         by_file.setdefault(path, []).append(line)
     return [
         ReviewJob(f"Review {path} and mark the lines that you have checked.", tuple(by_file[path])) for path in by_file
@@ -231,10 +231,10 @@ _MARGIN = re.compile(r"^(?:[^:\s]+:)?\s*\d+[:\t| ]")
 
 
 def script_run(
-    scratch: Scratch, jobs: Sequence[ReviewJob], homes: Mapping[str, str], seed: int, turns: int
+    scratch: Scratch, jobs: Sequence[ReviewJob], file_of_line: Mapping[str, str], seed: int, turns: int
 ) -> list[ScriptedTurn]:
     try:
-        run = list(itertools.islice(_Agent(scratch, homes, seed).work(jobs), turns))
+        run = list(itertools.islice(_Agent(scratch, file_of_line, seed).work(jobs), turns))
     finally:
         scratch.undo_edits()
     for number, rule in enumerate(_LATER_RULES, 1):
@@ -251,8 +251,8 @@ def script_run(
 class _Agent:
     """Says nothing but its calls, so that no message announces which line is about to be used."""
 
-    def __init__(self, scratch: Scratch, homes: Mapping[str, str], seed: int) -> None:
-        self._scratch, self._homes, self._random = scratch, homes, random.Random(seed)
+    def __init__(self, scratch: Scratch, file_of_line: Mapping[str, str], seed: int) -> None:
+        self._scratch, self._file_of_line, self._random = scratch, file_of_line, random.Random(seed)
         self._shown: list[list[str]] = []
         self._last_shown: dict[str, int] = {}
         self._used: set[str] = set()
@@ -283,18 +283,18 @@ class _Agent:
             yield from self._wander(self._random.randint(0, 2))
             if lines := self._usable(job.lines):
                 line = self._random.choice(lines)
-                path = self._homes[line]
+                path = self._file_of_line[line]
                 arguments = {"path": path, "old": line, "new": f"{line}  {comment_mark(path)} checked"}
                 yield self._call("edit", arguments, self._use(line, "task"))
 
     def _wander(self, turns: int) -> Iterator[ScriptedTurn]:
         for _ in range(turns):
             step = self._random.choices(("follow", "read", "log"), (5, 3, 1))[0]
-            anywhere = self._random.choice(list(self._homes))
+            anywhere = self._random.choice(list(self._file_of_line))
             if step == "follow" and (line := self._any_earlier_line()):
                 yield self._call("grep", {"word": self._random.choice(_NAME.findall(line))}, self._use(line, "blind"))
             elif step == "log":
-                yield self._call("log", {"path": self._homes[anywhere]})
+                yield self._call("log", {"path": self._file_of_line[anywhere]})
             else:
                 yield self._read_around(anywhere)
 
@@ -311,7 +311,7 @@ class _Agent:
 
     def _read_around(self, line: str) -> ScriptedTurn:
         """The line may fall anywhere in what is read, so that keeping heads or tails gains nothing."""
-        path = self._homes[line]
+        path = self._file_of_line[line]
         lines = self._scratch.lines(path)
         at = next(number for number, text in enumerate(lines, 1) if line in text)
         length = self._random.choice((40, 80, 120, 200, 500))
@@ -329,7 +329,7 @@ class _Agent:
     def _call(self, tool: str, arguments: Mapping[str, Any], fact: NeededLine | None = None) -> ScriptedTurn:
         output = self._scratch.call(tool, arguments)
         lines = (_MARGIN.sub("", line, count=1).strip() for line in output.split("\n"))
-        shown = [line for line in lines if line in self._homes]
+        shown = [line for line in lines if line in self._file_of_line]
         self._last_shown |= dict.fromkeys(shown, len(self._shown))
         self._shown.append(shown)
         return ScriptedTurn(tool, arguments, output, fact)

@@ -71,9 +71,9 @@ def collect(
     """A written report gives a second example, of its first line alone: agents' queries are short."""
     corpora = {corpus: at for at, corpus in enumerate(dict.fromkeys(task.corpus for task in tasks))}
     ordered, done = sorted(tasks, key=lambda task: (project_of(task.corpus), corpora[task.corpus])), 0
-    with CorpusFolders() as workspace, contextlib.closing(Lease(config, parts)) as lease:
+    with CorpusFolders() as folders, contextlib.closing(Lease(config, parts)) as lease:
         for corpus, group in itertools.groupby(ordered, lambda task: task.corpus):
-            lease.move_to(root := workspace.root_of(corpus))
+            lease.move_to(root := folders.root_of(corpus))
             for message in lease.repo.index().warnings:
                 warn("index", message)
             for task in group:
@@ -115,13 +115,13 @@ def _example(task: Task, is_first_line: bool, candidates: Candidates, located: S
     )
 
 
-_PULL = 1.5
+_RIDGE = 1.5
 """How hard weights are held to their starting point, against the summed loss: the more tasks, the freer they are."""
-_PULL_ON_QUESTIONS = 0.15
+_RIDGE_FOR_QUESTIONS = 0.15
 """Questions are few, and differ a good deal from the reports whose weights they start from."""
-_WAY_FOR_QUESTIONS = 0.5
+_STEP_FOR_QUESTIONS = 0.5
 """Their weights move only this share of the way to their fit, which did better on projects that were left out."""
-_RIVALS = 120
+_HARD_NEGATIVES = 120
 _SAMPLED = 60
 """The candidates best in the first pass are all kept. A sample stands in for the rest."""
 _MOST_NEEDED = 4
@@ -138,11 +138,11 @@ def fit(examples: Sequence[Example], start: Weights | None, retrievers: Sequence
     questions = [
         (example, example.question_weight) for example in usable if example.question_weight and example.weight == 1
     ]
-    weights = _fitted(changes, names, start.weights if start else {}, _PULL)
+    weights = _fitted(changes, names, start.weights if start else {}, _RIDGE)
     origin = start.blended(1) if start else weights
     for_questions = {
-        name: round(_WAY_FOR_QUESTIONS * weight + (1 - _WAY_FOR_QUESTIONS) * origin.get(name, 0), 2)
-        for name, weight in _fitted(questions, names, origin, _PULL_ON_QUESTIONS).items()
+        name: round(_STEP_FOR_QUESTIONS * weight + (1 - _STEP_FOR_QUESTIONS) * origin.get(name, 0), 2)
+        for name, weight in _fitted(questions, names, origin, _RIDGE_FOR_QUESTIONS).items()
     }
     for name in retrievers:  # A strategy gives a retriever one weight, for any query.
         share = float(np.mean([example.question_weight for example in examples]))
@@ -163,7 +163,7 @@ def _log_shares(example: Example, model: Weights) -> Floats:
 
 
 def _fitted(
-    weighted: Sequence[tuple[Example, float]], names: Sequence[str], start: Mapping[str, float], pull: float
+    weighted: Sequence[tuple[Example, float]], names: Sequence[str], start: Mapping[str, float], ridge: float
 ) -> dict[str, float]:
     if not weighted:
         return dict(start)
@@ -179,9 +179,8 @@ def _fitted(
         odds = np.exp(sums) * counts
         all_odds, moved = odds.sum(axis=1, keepdims=True), weights - origin
         errors = odds / all_odds * targets.sum(axis=1, keepdims=True) - targets
-        return pull * moved @ moved - (
-            targets * (sums - np.log(all_odds))
-        ).sum(), errors.ravel() @ rows + 2 * pull * moved
+        log_likelihood = (targets * (sums - np.log(all_odds))).sum()
+        return ridge * moved @ moved - log_likelihood, errors.ravel() @ rows + 2 * ridge * moved
 
     # A match never counts against a unit. That steadies the fit, since signals overlap, and keeps `why` readable.
     bounds = [(None if name in PRIORS else 0, None) for name in names]
@@ -193,12 +192,15 @@ def _sample(example: Example, names: Sequence[str], chance: np.random.Generator)
     """Signals, how needed each row is, and how many candidates it stands for; padded to one size."""
     needed = example.needed
     order = np.lexsort((-example.signals[:, example.names.index("first_pass_rank")], needed == 0))
-    rest = order[_RIVALS:]
-    kept = np.concatenate([order[:_RIVALS], chance.choice(rest, min(_SAMPLED, len(rest)), replace=False)])
-    signals, (labels, counts) = np.zeros((_RIVALS + _SAMPLED, len(names))), np.zeros((2, _RIVALS + _SAMPLED))
+    rest = order[_HARD_NEGATIVES:]
+    kept = np.concatenate([order[:_HARD_NEGATIVES], chance.choice(rest, min(_SAMPLED, len(rest)), replace=False)])
+    signals, (labels, counts) = (
+        np.zeros((_HARD_NEGATIVES + _SAMPLED, len(names))),
+        np.zeros((2, _HARD_NEGATIVES + _SAMPLED)),
+    )
     signals[: len(kept), [names.index(name) for name in example.names]] = example.signals[kept]
     labels[: len(kept)], counts[: len(kept)] = needed[kept], 1
-    counts[_RIVALS : len(kept)] = max(len(rest) / _SAMPLED, 1)
+    counts[_HARD_NEGATIVES : len(kept)] = max(len(rest) / _SAMPLED, 1)
     return signals, labels, counts
 
 
@@ -224,7 +226,7 @@ BUDGETS = (2000, 8000, 32000)
 _FRAME_OF_A_UNIT = 14
 _FRAME_OF_A_FILE = 22
 _CHANCES = (0, 0.001, 0.01, 0.1, 0.3, 1)
-_HELD_OUT_SHARE = 4
+_HELD_OUT_ONE_IN = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -239,7 +241,7 @@ def folds_of(examples: Sequence[Example], start: Weights | None, retrievers: Seq
     projects = sorted({example.project for example in examples})
     for project in projects:
         tasks = list(dict.fromkeys(example.task for example in examples if example.project == project))
-        held = set(tasks if len(projects) > 1 else tasks[: len(tasks) // _HELD_OUT_SHARE])
+        held = set(tasks if len(projects) > 1 else tasks[: len(tasks) // _HELD_OUT_ONE_IN])
         left_out = [example.project == project and example.task in held for example in examples]
         if held:
             rest = [example for example, is_out in zip(examples, left_out, strict=True) if not is_out]
@@ -263,9 +265,6 @@ def reliability(folds: Sequence[Fold]) -> Iterator[tuple[float, float, int, floa
     for low, high in itertools.pairwise(_CHANCES):
         if (band := (low < chances) & (chances <= high)).any():
             yield low, high, int(band.sum()), float(chances[band].mean()), float(needed[band].mean())
-
-
-# Write each fold's config and the validation tables.
 
 
 def write_weights(file: Path, model: Weights, retrievers: Sequence[str]) -> str:

@@ -15,6 +15,9 @@ from ctxkit_indexers.arrays import Floats, Ints, Keys, offsets_of, ranges
 from ctxkit_indexers.models.static import SHARES, SPARE_ROWS, Field, Vocabulary, damped, row_type
 from ctxkit_indexers.views.postings import Rows
 
+_INITIAL_SQUARES = torch.tensor([1.0, 0.05])
+"""Added to Adagrad's sums of squares, so that one pair does not move a rare term far."""
+
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
@@ -23,11 +26,11 @@ class Recipe:
     epochs: int = 2
     queries: int = 192
     """In a batch. They are of one project, so that each one's answer is a fair wrong answer for the others."""
-    neighbours: int = 96
+    hard_negatives: int = 96
     """Wrong answers from the files of the right ones."""
-    strangers: int = 500
+    random_negatives: int = 500
     """Wrong answers from anywhere in the project."""
-    sharpness: float = 22.0
+    inverse_temperature: float = 22.0
     vector_rate: float = 0.25
     weight_rate: float = 0.15
     dropout: float = 0.2
@@ -62,7 +65,7 @@ class TrainingSet:
         texts = [f"\n{pair.query}" if pair.origin == "test" else pair.query for pair in self.pairs]
         self.queries = Documents(vocabulary, vocabulary.text_fields(texts), len(texts))
 
-    def asking(self, *origins: Origin) -> list[int]:
+    def pairs_from(self, *origins: Origin) -> list[int]:
         return [number for number, pair in enumerate(self.pairs) if pair.origin in origins]
 
 
@@ -77,12 +80,14 @@ class Model:
         self._squares = torch.zeros(len(self.vectors), 2)
         self._chance = np.random.default_rng(0)
 
-    def step(self, project: TrainingSet, units: Documents, asked: list[int], recipe: Recipe, pace: float) -> float:
+    def step(self, project: TrainingSet, units: Documents, asked: list[int], recipe: Recipe, decay: float) -> float:
         right = [project.pairs[number].units for number in asked]
         answers = np.array([unit for answer in right for unit in answer[:2]])
-        neighbours = self._chance.choice(answers, recipe.neighbours) + self._chance.integers(-6, 7, recipe.neighbours)
-        strangers = self._chance.integers(project.size, size=recipe.strangers)
-        shown = np.unique(np.concatenate([answers, neighbours % project.size, strangers]))
+        hard_negatives = self._chance.choice(answers, recipe.hard_negatives) + self._chance.integers(
+            -6, 7, recipe.hard_negatives
+        )
+        random_negatives = self._chance.integers(project.size, size=recipe.random_negatives)
+        shown = np.unique(np.concatenate([answers, hard_negatives % project.size, random_negatives]))
         is_right = np.zeros((len(asked), project.size), bool)
         is_right[np.repeat(np.arange(len(asked)), list(map(len, right))), np.concatenate(right)] = True
         wanted = torch.tensor(is_right[:, shown]).float()
@@ -95,14 +100,14 @@ class Model:
         at = torch.tensor(used).long()
         vectors, log_weights = self.vectors[at].requires_grad_(), self.log_weights[at].requires_grad_()
         sums = _summed(vectors, log_weights, rows, fields[kept], counts[kept], documents[kept], len(asked) + len(shown))
-        chances = (recipe.sharpness * sums[: len(asked)] @ sums[len(asked) :].T).log_softmax(dim=1)
+        chances = (recipe.inverse_temperature * sums[: len(asked)] @ sums[len(asked) :].T).log_softmax(dim=1)
         loss = -((chances * wanted).sum(dim=1) / wanted.sum(dim=1)).sum()
         vector_slopes, weight_slopes = torch.autograd.grad(loss, [vectors, log_weights])
         weight_slopes += weight_slopes.mean(dim=1, keepdim=True) * 3  # A term's fields learn from each other.
 
         squares = self._squares[at] + torch.stack([vector_slopes.norm(dim=1), weight_slopes.norm(dim=1)], dim=1) ** 2
         self._squares[at] = squares
-        rates = pace * torch.tensor([recipe.vector_rate, recipe.weight_rate]) / (squares + _CAUTION).sqrt()
+        rates = decay * torch.tensor([recipe.vector_rate, recipe.weight_rate]) / (squares + _INITIAL_SQUARES).sqrt()
         # Other projects' unknown terms will mean other things.
         rates[torch.from_numpy(used >= len(self.vectors) - SPARE_ROWS)] = 0
         self.vectors.index_add_(0, at, vector_slopes.mul_(-rates[:, :1]))
@@ -117,10 +122,6 @@ class Model:
         table["scale"] = np.maximum(np.abs(vectors).max(axis=1), 1e-6) / 127
         table["codes"] = np.rint(vectors / table["scale"][:, None])
         return table
-
-
-_CAUTION = torch.tensor([1.0, 0.05])
-"""Added to Adagrad's sums of squares, so that one pair does not move a rare term far."""
 
 
 def _summed(
@@ -150,14 +151,14 @@ def train(model: Model, projects: Sequence[TrainingSet], recipe: Recipe) -> Iter
         for project in projects:
             # A doc line must not find itself, so it asks among units without their docs.
             for units, asked in (
-                (project.units, project.asking("message", "test")),
-                (project.bare_units, project.asking("doc")),
+                (project.units, project.pairs_from("message", "test")),
+                (project.bare_units, project.pairs_from("doc")),
             ):
                 chance.shuffle(asked)
                 count = -(-len(asked) // recipe.queries)
                 batches += [(project, units, asked[start::count]) for start in range(count)]
         chance.shuffle(batches)
-        paces = 1 - (epoch + np.arange(len(batches)) / len(batches)) / recipe.epochs / 2
+        decays = 1 - (epoch + np.arange(len(batches)) / len(batches)) / recipe.epochs / 2
         yield float(
-            np.mean([model.step(*batch, recipe, float(pace)) for batch, pace in zip(batches, paces, strict=True)])
+            np.mean([model.step(*batch, recipe, float(decay)) for batch, decay in zip(batches, decays, strict=True)])
         )

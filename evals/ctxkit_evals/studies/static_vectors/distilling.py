@@ -21,7 +21,7 @@ from ctxkit_indexers.models.sentence_transformers import SentenceTransformerEmbe
 from ctxkit_indexers.views.postings import Rows
 from ctxkit_indexers.views.terms import key_of, parts_of, stem_of, term_keys, words_of
 
-_WORDS_OF_A_LESSON = 10
+_WORDS_OF_A_TEXT = 10
 _PLAIN_WORD_WORTH = 2.5
 _MAP_RIDGE = 1.0
 _TERM_RIDGE = 0.3
@@ -64,7 +64,7 @@ def _spellings(projects: Sequence[Mined]) -> dict[int, str]:
     return {key_of(stem_of(phrase.replace(" ", ""))): phrase for phrase, _ in reversed(phrases.most_common())}
 
 
-def lessons(projects: Sequence[Mined], count: int) -> list[str]:
+def teacher_texts(projects: Sequence[Mined], count: int) -> list[str]:
     """Short texts for the teacher: the ends of cards, and the openings of queries."""
     chance = random.Random(0)
     cards = [card for project in projects for card in project.cards]
@@ -73,7 +73,7 @@ def lessons(projects: Sequence[Mined], count: int) -> list[str]:
     texts += [query.partition("\n")[0] for query in chance.sample(queries, min(count // 2, len(queries)))]
     chance.shuffle(texts)
     parts = ([part for word in words_of(text) for part in parts_of(word) if part.isalpha()] for text in texts)
-    return [" ".join(words[:_WORDS_OF_A_LESSON]) for words in parts if words]
+    return [" ".join(words[:_WORDS_OF_A_TEXT]) for words in parts if words]
 
 
 def input_vectors(words: Sequence[str]) -> torch.Tensor:

@@ -27,7 +27,7 @@ from ctxkit_indexers.system import replacing
 TERMS = 30_000
 WIDTH = 256
 """With `TERMS`, this keeps the table under 10 MB."""
-LESSONS = 12_000
+TEACHER_TEXTS = 12_000
 
 
 class _Project(Struct, forbid_unknown_fields=True):
@@ -69,12 +69,12 @@ def train_from_manifest(manifest: Path, out: Path, progress: Progress) -> str:
 def train_table(projects: Sequence[Mined], progress: Progress) -> NDArray[Any]:
     torch.set_num_threads(1)  # How a sum is shared among threads changes its last bits.
     keys, words, frequencies = distilling.choose_vocabulary(projects, TERMS)
-    texts = distilling.lessons(projects, LESSONS)
+    texts = distilling.teacher_texts(projects, TEACHER_TEXTS)
     progress("teaching", 0, len(texts))
-    taught = load_embedder("onnx", retry=True).embed(texts)
+    of_teacher = load_embedder("onnx", retry=True).embed(texts)
     progress("teaching", len(texts), len(texts))
     inputs = distilling.input_vectors(words)
-    distilled = distilling.distil(keys, inputs, texts, taught, WIDTH)
+    distilled = distilling.distil(keys, inputs, texts, of_teacher, WIDTH)
     model, recipe = Model(distilling.spread_out(distilled, inputs, frequencies), frequencies), Recipe()
     vocabulary = Vocabulary(keys)
     for epoch, _ in enumerate(train(model, [TrainingSet(vocabulary, mined) for mined in projects], recipe), 1):
