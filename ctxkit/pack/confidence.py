@@ -25,7 +25,7 @@ _LITERAL = re.compile(r"[\"`“][^\"`”]+[\"`”]|--[\w-]+")
 _BEST_HITS = 30
 _ODDS_WITHOUT_SUBJECT = 2.0
 _MOST_NAMED = 6
-_SURE = 1e-3
+_LEAST_SHARE = 1e-3
 """Shares are kept this far from 0 and 1, where their log-odds would be infinite."""
 
 
@@ -42,7 +42,7 @@ class Match:
 
     @property
     def absence(self) -> float:
-        """Above 0 if the answer is probably not in the repository."""
+        """The log-odds that the answer is not in the repository."""
         odds = _log_odds(self.model, self.clues)
         return max(odds, _ODDS_WITHOUT_SUBJECT) if self.lacks_subject else odds
 
@@ -90,7 +90,7 @@ def match_of(evidence: ViewEvidence, ranking: Ranking) -> Match | None:
 
 def clues_of_pack(ranking: Ranking, is_shown: Bools, match: Match | None) -> dict[str, float]:
     """`is_shown` tells, for each unit of the ranking, whether the reader has its body."""
-    share = float(np.clip(ranking.chances @ is_shown / (ranking.chances.sum() or 1), _SURE, 1 - _SURE))
+    share = float(np.clip(ranking.chances @ is_shown / (ranking.chances.sum() or 1), _LEAST_SHARE, 1 - _LEAST_SHARE))
     return {"shown": math.log(share / (1 - share))} | ({"coverage": match.clues["coverage"]} if match else {})
 
 

@@ -36,7 +36,7 @@ _SPARE_FOR_LEADS = 100
 _IF_ABSENT = 1300
 """Tokens: enough for the nearest code, in case the answer is there after all."""
 _SURELY_ABSENT = 1.0
-"""Log-odds. Below this the pack warns but is not cut, since most false alarms lie there."""
+"""Log-odds. From 0 up to this, the pack warns but is not cut, since most false alarms lie there."""
 _MAY_FIT = 2.0
 """Estimates can be this far above a tokenizer's count, so a repository this much over the budget is still tried."""
 _FILLER = 0.4

@@ -17,7 +17,7 @@ from ctxkit_indexers.source import Role
 from ctxkit_indexers.views import stem_of, term_keys, words_of
 
 _QUOTED = re.compile(r"""(?<!\w)(["'`“]).{1,200}?["'`”](?!\w)""")
-_ASKING = re.compile(
+_QUESTION_FORM = re.compile(
     r"^\W*(?:where|how|what|which|who|explain|describe|(?:find|show|list|give) (?:me|the|all))\b|^\S+$"
     r"|(?:^\W*(?:is|are|does|do|when)|\b(?:where|how|what|which|who))\b.*\?",
     re.I,
@@ -47,7 +47,7 @@ _MANIFEST = re.compile(
     r"|pubspec\.yaml|Package\.swift|Directory\.Packages\.props|[^/]+\.(?:gemspec|csproj|podspec|rockspec))$"
 )
 _EXPORT_LIST = re.compile(r"\s*(?:__all__\b|export (?:type )?[{*]|module\.exports = \{|pub use )")
-_WORDS_OF_ASKING = frozenset(
+_GENERIC_WORDS = frozenset(
     stem_of(word)
     for word in words_of(
         "argument architecture between call caller class code codebase come component configure declare define "
@@ -72,14 +72,14 @@ def is_question(query: Query) -> bool:
     text = _QUOTED.sub("it", query.text)
     if _LOOKING_UP.search(text) and not re.search(r"\b(?:I|my)\b|\bto add\b|\bcaus", text):
         return True
-    is_asking = _ASKING.search(text) or query.wants_callers or query.wanted_role != Role.SOURCE
-    return bool(is_asking and not _CHANGE.search(text) and not _FAULT.search(text))
+    looks_like_one = _QUESTION_FORM.search(text) or query.wants_callers or query.wanted_role != Role.SOURCE
+    return bool(looks_like_one and not _CHANGE.search(text) and not _FAULT.search(text))
 
 
 def topic_words(query: Query) -> list[str]:
     """The words that say what is sought."""
     words = [word for word in dict.fromkeys(words_of(query.text)) if word.lower() not in STOP_WORDS]
-    return [word for word in words if stem_of(word.lower()) not in _WORDS_OF_ASKING and any(term_keys([word]))]
+    return [word for word in words if stem_of(word.lower()) not in _GENERIC_WORDS and any(term_keys([word]))]
 
 
 def offers_for_question(query: Query, ranking: Ranking, allowed_files: Bools) -> Iterator[Offer]:

@@ -28,7 +28,7 @@ _MOST_NAMES = 4
 _MOST_CALLERS = 8
 _RERANKED = 300
 _NEXT_IN_FILE = 0.2
-"""In a search, each further unit of a file counts for this share of the one before."""
+"""In a search, a unit's chance is multiplied by this for each unit of its file that stands before it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,9 +78,9 @@ class Ranking:
 def rank(candidates: Candidates, strategy: Strategy, user_ranker: Ranker | None = None) -> Ranking:
     """Order the candidates as the strategy says. A user's ranker has the last word."""
     if strategy.ranker == "rrf":
-        ranking = rank_by_fusion(candidates)
+        ranking = _by_fusion(candidates)
     else:
-        ranking = rank_by_weights(candidates, load_weights(strategy.weights), strategy.retrievers)
+        ranking = _by_weights(candidates, load_weights(strategy.weights), strategy.retrievers)
     if user_ranker:
         return _reranked(ranking, user_ranker, candidates.evidence.query.text)
     return ranking if strategy.ranker == "rrf" else _put_asked_first(ranking, candidates.evidence)
@@ -109,15 +109,11 @@ def rounded(chance: float) -> float:
     return float(f"{chance:.4g}")
 
 
-def rank_by_weights(
-    candidates: Candidates, model: Weights, of_retrievers: Mapping[str, float] | None = None
-) -> Ranking:
+def _by_weights(candidates: Candidates, model: Weights, of_retrievers: Mapping[str, float]) -> Ranking:
     evidence = candidates.evidence
     signals, weights = signals_of(candidates), model.blended(evidence.query.question_weight)
     fitted = weights.keys() & scoring_views()
-    weights |= {
-        name: (of_retrievers or {}).get(name, _DEFAULT_WEIGHT) for name in evidence.plain_scores if name not in fitted
-    }
+    weights |= {name: of_retrievers.get(name, _DEFAULT_WEIGHT) for name in evidence.plain_scores if name not in fitted}
     sums = np.zeros(len(candidates))
     for name, values in signals.items():
         sums += weights.get(name, 0) * values
@@ -136,7 +132,7 @@ def calibrated(shares: Floats, slope: float, intercept: float) -> Floats:
     return chances
 
 
-def rank_by_fusion(candidates: Candidates) -> Ranking:
+def _by_fusion(candidates: Candidates) -> Ranking:
     signals = {}
     for view, hits in candidates.hits.items():
         signals[view] = np.zeros(len(candidates))

@@ -31,7 +31,7 @@ from ctxkit_indexers.views import VIEWS
 
 FindVectors = Callable[[Snapshot], Vectors | None]
 
-HITS_OF_A_VIEW = 200
+_HITS_OF_A_VIEW = 200
 _FIRST_PASS_HITS = 700
 _UNITS_FOR_A_LARGE_BUDGET = 1 / 60
 """Candidates for each token of the budget, where that gives more than the usual number."""
@@ -111,7 +111,6 @@ class Candidates:
     evidence: ViewEvidence
     units: Ints
     """Sorted."""
-    top_hits: TopHits
     neighbours: Neighbours | None
     related: Related | None
     history: History
@@ -201,7 +200,7 @@ def _user_scores(retrievers: Sequence[Retriever], query: str, snapshot: Snapshot
     for retriever in retrievers:
         scores = supplied[retriever.name] = np.zeros(len(snapshot.units))
         strays = []
-        for hit in retriever.retrieve(query, HITS_OF_A_VIEW):
+        for hit in retriever.retrieve(query, _HITS_OF_A_VIEW):
             if not 0 <= hit.score < math.inf:
                 raise UsageError(f"the retriever {retriever.name} gave the score {hit.score}. Scores are 0 or more.")
             if (file := snapshot.files.ids.get(hit.path)) is None:
@@ -241,7 +240,7 @@ def _choose(
     top_hits = _top_hits(first_pass[shortlist], shortlist) if set(views) != {"imports"} else _named_top_hits(evidence)
     neighbours = retrieve_neighbours(top_hits, snapshot) if "imports" in views else None
     by_view = _scores_by_view(evidence, neighbours)
-    hits = {view: best(scores * evidence.role_weight, HITS_OF_A_VIEW) for view, scores in by_view}
+    hits = {view: best(scores * evidence.role_weight, _HITS_OF_A_VIEW) for view, scores in by_view}
     nearby = snapshot.files.units_in(_top_files(evidence, shortlist))
     groups = [shortlist, *hits.values(), nearby[best(first_pass[nearby], _UNITS_FROM_TOP_FILES)]]
     groups.append(snapshot.files.units_in(wanted_files))
@@ -250,11 +249,11 @@ def _choose(
         related = retrieve_related(top_hits, neighbours.callees, snapshot, evidence.role_weight_of_files == 1, history)
         groups += _best_related(related, evidence)
     if evidence.named:
-        groups += [units[best(first_pass[units], HITS_OF_A_VIEW)] for units in evidence.named.asked_for]
+        groups += [units[best(first_pass[units], _HITS_OF_A_VIEW)] for units in evidence.named.asked_for]
         if evidence.query.is_short:
             groups.append(snapshot.files.units_in(np.flatnonzero(evidence.named.of_files == 1)))
     units = distinct(np.concatenate(groups))
-    return Candidates(evidence, units[evidence.role_weight[units] > 0], top_hits, neighbours, related, history, hits)
+    return Candidates(evidence, units[evidence.role_weight[units] > 0], neighbours, related, history, hits)
 
 
 def _best_related(related: Related, evidence: ViewEvidence) -> Iterator[Ints]:

@@ -21,7 +21,7 @@ COMMITS = 1000
 """How many are read. It is a number and not a span of time, so that one history always gives one answer."""
 _MOST_FILES = 30
 """A commit that changes more is a sweep, and says nothing of what belongs together."""
-_DOUBT = 2
+_SMOOTHING = 2
 """Added to a file's number of commits, so that one shared commit does not make a sure partner."""
 # Whatever a user's git config could change is spelled out.
 _LOG = (
@@ -56,7 +56,7 @@ class History:
         own = self.commits[self.files == file]
         shared = np.bincount(self.files[np.isin(self.commits, own)], minlength=self.file_count)
         shared[file] = 0
-        return shared / (len(own) + _DOUBT)
+        return shared / (len(own) + _SMOOTHING)
 
 
 def history_of(index: Index, snapshot: Snapshot) -> History:
@@ -94,7 +94,7 @@ class _Reader:
         commits: Commits = []
         for prefix, checkout in checkouts.items():
             with contextlib.suppress(GitFailure):  # As before the first commit.
-                commits += commits_in(checkout.run(*_LOG), self._roots[prefix].removeprefix(checkout.top), prefix)
+                commits += _commits_in(checkout.run(*_LOG), self._roots[prefix].removeprefix(checkout.top), prefix)
         if commits:
             with contextlib.suppress(OSError, UnicodeError):  # That only costs the next process some time.
                 write_whole(self._saved, msgspec.msgpack.encode((key, commits)), synced=False)
@@ -104,7 +104,7 @@ class _Reader:
 _readers: WeakKeyDictionary[Index, _Reader] = WeakKeyDictionary()
 
 
-def commits_in(log: str, folder: str = "", prefix: str = "") -> Commits:
+def _commits_in(log: str, folder: str, prefix: str) -> Commits:
     """The paths that each commit changed below `folder`, with `prefix` in that folder's place."""
     commits = (text.strip("\0").split("\0") for text in log.split("\0\0\n")[1:])
     return [

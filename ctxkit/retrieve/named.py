@@ -126,10 +126,10 @@ def _uses(snapshot: Snapshot, mentions: Sequence[Mention]) -> Floats:
 def _places(query: Query, snapshot: Snapshot) -> tuple[Floats, Floats]:
     of_files, lines = np.zeros(len(snapshot.files)), np.zeros(len(snapshot.units))
     for place in query.places:
-        named = files_named(snapshot.files, place.path)
+        named = _files_named(snapshot.files, place.path)
         if not named and "/" not in place.path:
             named = {
-                file: _OWNER_STRENGTH * s for file, s in modules_named(snapshot.files, place.path.split(".")).items()
+                file: _OWNER_STRENGTH * s for file, s in _modules_named(snapshot.files, place.path.split(".")).items()
             }
         for file, share in named.items():
             of_files[file] = max(of_files[file], share)
@@ -144,7 +144,7 @@ def _traced(snapshot: Snapshot, frames: Sequence[Frame]) -> Floats:
     functions = _definitions_of(snapshot, [frame.function for frame in frames])
     depth = 0  # Other projects' frames do not count.
     for frame in frames:
-        files = files_named(snapshot.files, frame.path)
+        files = _files_named(snapshot.files, frame.path)
         for file, share in files.items():
             parts, at_line = _units_of_frame(snapshot, file, frame, functions.get(frame.function))
             closeness = share / (1 + depth) ** 0.5
@@ -166,7 +166,7 @@ def _units_of_frame(snapshot: Snapshot, file: int, frame: Frame, namesakes: Ints
     return parts, (parts == nearest).astype(np.intp)
 
 
-def files_named(files: Files, written: str) -> dict[int, float]:
+def _files_named(files: Files, written: str) -> dict[int, float]:
     """The files that a whole or partial path may mean, each with its share of the confidence."""
     parts = [part for part in written.split("/") if part not in ("", ".")]
     if not parts:
@@ -177,7 +177,7 @@ def files_named(files: Files, written: str) -> dict[int, float]:
     return _best_matches(parts, {file: files.paths[file].split("/") for file in namesakes})
 
 
-def modules_named(files: Files, names: Sequence[str]) -> dict[int, float]:
+def _modules_named(files: Files, names: Sequence[str]) -> dict[int, float]:
     """The files that a dotted name such as `shop.cart.Cart.total` may be in. The longest module name wins."""
     for length in range(len(names), 1, -1):
         namesakes = files.by_stem.get(names[length - 1], ())

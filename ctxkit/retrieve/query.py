@@ -50,13 +50,11 @@ class Mention:
     is_owner: bool
     """Only seen before a dot, as `Cart` is in `Cart.total`."""
     in_title: bool
-    count: int
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
     text: str
-    title: str
     is_short: bool
     """A question or a name rather than a report, so whatever it names is what it asks for."""
     terms: dict[int, float]
@@ -91,7 +89,6 @@ def analyse(text: str) -> Query:
     terms = {key: 1 + math.log(count) for key, count in itertools.islice(counts.items(), _MOST_TERMS)}
     return Query(
         text=text,
-        title=title,
         is_short=is_short,
         terms=terms,
         title_terms=frozenset(term_keys(_keywords(words_of(title)))),
@@ -100,9 +97,9 @@ def analyse(text: str) -> Query:
         mentions=_mentions(text, len(title)),
         places=places_in(text),
         frames=frames_in(text),
-        question_weight=question_weight(title) if is_short else 0.0,
-        wanted_role=wanted_role(title) if is_short else Role.SOURCE,
-        wants_callers=is_short and wants_callers(title),
+        question_weight=_question_weight(title) if is_short else 0.0,
+        wanted_role=_wanted_role(title) if is_short else Role.SOURCE,
+        wants_callers=is_short and _wants_callers(title),
     )
 
 
@@ -146,7 +143,7 @@ def _mentions(text: str, title_length: int) -> tuple[Mention, ...]:
     mentions = []
     for (name, owner), seen in sightings.items():
         ever_as_code, as_owner, in_title = zip(*seen, strict=True)
-        mentions.append(Mention(name, owner, any(ever_as_code), all(as_owner), any(in_title), len(seen)))
+        mentions.append(Mention(name, owner, any(ever_as_code), all(as_owner), any(in_title)))
     mentions.sort(key=lambda mention: (not mention.in_title, not mention.as_code))
     return tuple(mentions[:_MOST_MENTIONS])
 
@@ -203,17 +200,17 @@ _QUESTION = re.compile(
 _MOST_WORDS_OF_A_LOOKUP = 2
 
 
-def question_weight(title: str) -> float:
+def _question_weight(title: str) -> float:
     """1 for a question or a look-up, 0 for a change to make. "Why ...?" asks about a fault, so it gets a half."""
     if re.search(r"\bwhy\b", title, re.IGNORECASE):
         return 0.5
-    is_lookup = len(title.split()) <= _MOST_WORDS_OF_A_LOOKUP or wanted_role(title) != Role.SOURCE
-    return float(is_lookup or wants_callers(title) or bool(_QUESTION.search(title)))
+    is_lookup = len(title.split()) <= _MOST_WORDS_OF_A_LOOKUP or _wanted_role(title) != Role.SOURCE
+    return float(is_lookup or _wants_callers(title) or bool(_QUESTION.search(title)))
 
 
-def wanted_role(title: str) -> Role:
+def _wanted_role(title: str) -> Role:
     return next((role for role, pattern in _ROLES.items() if pattern.search(title)), Role.SOURCE)
 
 
-def wants_callers(title: str) -> bool:
+def _wants_callers(title: str) -> bool:
     return bool(_CALLERS.search(title))
