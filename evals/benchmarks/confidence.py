@@ -128,7 +128,7 @@ def fit(matches: Matches, packs: Packs, with_changes: bool) -> None:
     )
     for name, without in (("absence", ""), ("absence_without_vectors", "cosine")):
         models[name], odds = fitted(right + wrong, [False] * len(right) + [True] * len(wrong), without)
-        models[name]["bias"] -= np.quantile(odds[: len(right)], 1 - FALSE_ALARMS)
+        models[name]["bias"] -= float(np.quantile(odds[: len(right)], 1 - FALSE_ALARMS))
     for name in ("question", "change") if with_changes else ("question",):
         models[name], _ = fitted([pack.clues for pack in packs[name]], [pack.met for pack in packs[name]])
     rounded = {name: {clue: round(weight, 3) for clue, weight in model.items()} for name, model in models.items()}
