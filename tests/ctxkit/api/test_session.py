@@ -96,9 +96,9 @@ def test_news_stays_within_any_budget(repo, o200k):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_run_keeps_its_budgets_and_names_only_what_was_given(sample, o200k, seed, refill):
     rng, session, seen, named = random.Random(seed), sample.session(refill=refill), set(), 0
-    for _ in range(10):
-        budget = rng.choice([0, 25, 80, 300, 900])
-        pack = session.pack(rng.choice(QUERIES), budget)
+    calls = [(rng.choice(QUERIES), rng.choice([0, 25, 80, 300, 900])) for _ in range(8)]
+    for query, budget in [("Cart.total", 300), *calls, ("Cart.total", 900)]:  # So that something is sure to repeat.
+        pack = session.pack(query, budget)
         assert len(o200k.encode_ordinary(pack.text)) == pack.tokens <= budget
         for path, line in lines_of(pack.loaded) - seen:
             assert not (SHOP / path).read_text(encoding="utf-8").split("\n")[line - 1].strip()
