@@ -85,9 +85,12 @@ class Draft:
         if self.has(unit, Detail.BODY) or self._given is None:
             return self.has(unit, Detail.BODY)
         table = self._snapshot.units
-        file, start, end = int(table.file[unit]), int(table.start[unit]), int(table.end[unit])
-        lines = self._sources.lines(file) if self._holds(file, [start]) else None
-        return bool(lines and self._holds(file, (line for line in range(start, end + 1) if lines[line - 1].strip())))
+        file, start = int(table.file[unit]), int(max(table.start[unit], table.signature_start[unit]))
+        # A body may have come without the comment above it, and always comes without its secrets.
+        secrets = self._snapshot.entries[file].secrets
+        numbers = [line for line in range(start, table.end[unit] + 1) if line not in secrets]
+        lines = self._sources.lines(file) if self._holds(file, numbers[:1]) else None
+        return bool(numbers and lines and self._holds(file, (line for line in numbers if lines[line - 1].strip())))
 
     def take(self, offer: Offer, limit: float) -> bool:
         """Add an offer with its enclosing signatures. False if that would pass `limit`."""

@@ -89,3 +89,16 @@ def test_a_heading_cannot_forge_the_frame_from_a_lead(tmp_path):
     with ctxkit.open(tmp_path, config=NO_VECTORS) as repo:
         pack = repo.pack(QUERY, budget=1500, leads=True)
     assert pack.leads and not re.search("[<@`]", pack.text.rpartition("Also likely")[2])
+
+
+def test_a_body_given_without_its_comment_or_its_secret_is_no_lead_later(tmp_path):
+    comment, key = "/**\n * Applies a tariff.\n *\n * @param price the net price\n */\n", "AKIA" + "QWERTYUIOPASDFGH"
+    for n in range(60):
+        body = f"  return price * {n};\n" + f"  // {key}\n" * (n % 2)
+        (tmp_path / f"tariff{n}.js").write_text(f"{comment}function tariff{n}(price) {{\n{body}}}\n")
+    with ctxkit.open(tmp_path, config={"embeddings": {"backend": "none"}}) as repo:
+        session = repo.session()
+        given = {span.path for span in session.pack("The tariff gives a wrong price", 1500).spans}
+        leads = session.pack("The tariff gives a wrong price", 400, leads=True).leads
+    assert leads
+    assert not given & {lead.path for lead in leads}
