@@ -107,11 +107,11 @@ def offers_by_density(ranking: Ranking, forms: Collection[Form]) -> Iterator[Off
 
 
 def _comment_lines(snapshot: Snapshot, units: Ints) -> Ints:
-    """The lines from each unit's start to the end of a long doc comment above its signature, or else 0."""
+    """The length of a long doc comment that opens each unit, or else 0. What stands above one may be a decorator."""
     table = snapshot.units
     doc, signature = table.doc_start[units], table.signature_start[units]
-    lines = np.minimum(doc + table.doc_lines[units], signature) - table.start[units]
-    return np.where((doc > 0) & (doc < signature) & (lines >= _LONG_COMMENT), lines, 0)
+    lines = np.minimum(doc + table.doc_lines[units], signature) - doc
+    return np.where((doc == table.start[units]) & (doc < signature) & (lines >= _LONG_COMMENT), lines, 0)
 
 
 def _support(ranking: Ranking) -> tuple[Ints, Ints, Floats]:

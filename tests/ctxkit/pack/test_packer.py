@@ -106,3 +106,11 @@ def test_only_the_best_bodies_keep_a_long_comment_above_them(tmp_path):
         spans = repo.pack("The tariff gives a wrong price", budget=1000).spans
     assert {(span.start_line, span.end_line, span.form) for span in spans} == {(1, 8, "body"), (6, 8, "body")}
     assert sum(span.start_line == 1 for span in spans) <= 5 < len(spans)
+
+
+def test_a_decorator_above_a_comment_stays_with_its_body(tmp_path):
+    for n in range(60):
+        (tmp_path / f"tariff{n}.py").write_text(f"@cached\n# Net.\n# Rounded.\ndef tariff{n}(price):\n    return {n}\n")
+    with ctxkit.open(tmp_path, config=NO_VECTORS) as repo:
+        text = repo.pack("The tariff gives a wrong price", budget=800).text
+    assert text.count("@cached") == text.count("return") > 5
