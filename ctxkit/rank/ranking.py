@@ -99,8 +99,10 @@ def across_files(ranking: Ranking) -> Ranking:
     of_files = np.bincount(files, ranking.chances)[files]
     worth = np.where(place_in_file == 0, of_files, ranking.chances * _NEXT_IN_FILE**place_in_file)
     worth[: ranking.asked_for] = np.inf
-    best_parts = np.unique(table.definition[ranking.units], return_index=True)[1]
-    worth[np.setdiff1d(np.arange(len(worth)), best_parts)] = 0  # One hit is enough for a long definition.
+    # One hit is enough for a long definition, unless the query cites lines in its other parts.
+    is_listed = ranking.signals.get("line_named", np.zeros(len(worth))) == 1
+    is_listed[np.unique(table.definition[ranking.units], return_index=True)[1]] = True
+    worth[~is_listed] = 0
     reordered = ranking.reordered(np.argsort(-worth, kind="stable"), ranking.chances)
     return replace(reordered, asked_for=int(np.isinf(worth).sum()))
 

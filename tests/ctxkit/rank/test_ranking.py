@@ -106,5 +106,9 @@ def test_a_search_lists_a_long_definition_once_before_its_caller(tmp_path):
     (tmp_path / "orders.py").write_text(f"def settle_order(order):\n{steps}")
     (tmp_path / "desk.py").write_text("def close(order):\n    return settle_order(order)\n")
     with ctxkit.open(tmp_path, config=NO_VECTORS) as repo:
-        hits = repo.search("settle_order", limit=3)
+        hits, cited = repo.search("settle_order", limit=3), repo.search("orders.py:10 orders.py:190", limit=2)
+    assert sorted((hit.start_line <= 10 <= hit.end_line, hit.start_line <= 190 <= hit.end_line) for hit in cited) == [
+        (False, True),
+        (True, False),
+    ]
     assert [(hit.path, "asked_for" in hit.why) for hit in hits[:2]] == [("orders.py", True), ("desk.py", False)]
