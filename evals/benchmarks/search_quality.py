@@ -48,6 +48,7 @@ def main() -> None:
     specs = {spec["name"]: spec for spec in json.loads((given.benchmarks / "repos.json").read_bytes())}
     recorded = {row["repo"]: row["ndcg10"] for row in json.loads((given.benchmarks / _RECORDED).read_bytes())["repos"]}
     fitted_on = {name.lower() for name in load_weights("").fitted_on}
+    folds = {file.stem.lower(): file for file in given.folds.glob("*.toml")} if given.folds else {}
     groups: dict[str, list[tuple[float, float]]] = defaultdict(list)
     print("| Project | ctxkit | Semble |\n|---|---|---|")
     with CorpusFolders() as workspace:
@@ -56,7 +57,7 @@ def main() -> None:
             clone = given.clones / "+".join(spec["url"].removesuffix(".git").split("/")[-2:]) / "repo"
             root = workspace.root_of(f"git:{clone}@{spec['revision']}") / (spec.get("benchmark_root") or "")
             questions = json.loads((given.benchmarks / "annotations" / f"{name}.json").read_bytes())
-            fold = next(given.folds.glob(f"{name}.toml"), None) if given.folds else None
+            fold = folds.get(name)
             with ctxkit.open(root, config=fold, background=False) as repo:
                 repo.index()
                 ours = fmean(ndcg(repo.search(each["query"], limit=_HITS), each) for each in questions)
