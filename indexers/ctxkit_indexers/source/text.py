@@ -1,7 +1,6 @@
 """Turn bytes into the text that their author saw. Every reader of a user's file comes through here."""
 
 import codecs
-import contextlib
 import logging
 import re
 
@@ -9,6 +8,8 @@ from ctxkit_indexers.source.records import Skip
 
 BINARY = Skip("binary")
 _HEAD_CHARACTERS = 8192
+_INTACT_PER_FAULT = 3
+"""Characters beyond ASCII. Text in another encoding forms some by chance, but far fewer than it has faults."""
 _CONTROL = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
 
 # Beautiful Soup logs a warning for every empty or binary file, which Python would print if no one handled it.
@@ -18,13 +19,22 @@ logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 def encoding_of(data: bytes) -> str:
     """A guess needs an import of 0.13 s, so the index keeps each file's answer and a pack does not ask again."""
     # UTF-16 with no byte order mark is often valid UTF-8 too, but text in UTF-8 holds no NUL.
-    if b"\0" not in data:
-        with contextlib.suppress(UnicodeDecodeError):
-            data.decode()
-            return "utf-8"
+    if b"\0" not in data and _is_utf8(data):
+        return "utf-8"
     from bs4 import UnicodeDammit
 
     return UnicodeDammit(data).original_encoding or "utf-8"
+
+
+def _is_utf8(data: bytes) -> bool:
+    """Even with a few damaged bytes, for which a guess would garble every other character beyond ASCII."""
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        intact = data.decode(errors="ignore")
+        faults = len(data.decode(errors="replace")) - len(intact)
+        return len(intact) - len(intact.encode("ascii", "ignore")) >= _INTACT_PER_FAULT * faults
+    return True
 
 
 def is_surely_binary(data: bytes) -> bool:

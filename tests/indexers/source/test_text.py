@@ -57,6 +57,12 @@ def test_a_declaration_that_cannot_be_right_is_passed_over(declared):
     assert decode(text.encode("latin-1")) == text
 
 
+@pytest.mark.parametrize("comment", ["Größe der Übersicht", "合計金額を計算する", "Вычисляет сумму"])
+@pytest.mark.parametrize("damage", [b"\xff", b"\x92", "計".encode()[:2]])
+def test_a_damaged_byte_in_utf8_costs_one_character(comment, damage):
+    assert decode(f"// {comment}\n// a".encode() + damage + b"b\n") == f"// {comment}\n// a\ufffdb\n"
+
+
 @given(st.sampled_from([b"", b"\xef\xbb\xbf", b"\xff\xfe"]), st.binary(max_size=40))
 def test_the_kept_encoding_gives_the_same_text_again(mark, data):
     assert to_text(mark + data, encoding_of(mark + data)) == to_text(mark + data)
