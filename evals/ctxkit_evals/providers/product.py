@@ -1,4 +1,4 @@
-"""ctxkit itself as a provider. This is the one module that reaches behind its public API."""
+"""ctxkit itself as a provider, and the open repository that all providers share."""
 
 import os
 import threading
@@ -116,7 +116,14 @@ class StrategyProvider:
 
     def prepare(self, root: Path) -> None:
         self._lease.move_to(root)
-        if "embeddings" in strategy_named(self._lease.settings, self._strategy).views:
+        settings = self._lease.settings
+        try:
+            strategy = strategy_named(settings, self._strategy)
+        except ctxkit.UsageError as error:
+            raise ctxkit.UsageError(
+                f'{error} To use strategies of your own, name their config in the experiment: ctxkit = "FILE".'
+            ) from None
+        if "embeddings" in strategy.views:
             self._lease.repo.index()
         _, self._unindexed = self._lease.read_files()
 
