@@ -13,7 +13,7 @@ from msgspec import Struct, msgpack, structs
 
 from ctxkit_indexers.arrays import Floats, positions_in
 from ctxkit_indexers.chunking.records import NO_LINES, Lines, Unit
-from ctxkit_indexers.languages.language import Embedded, Layout
+from ctxkit_indexers.languages.language import Layout
 from ctxkit_indexers.languages.project import Module
 from ctxkit_indexers.languages.registry import LANGUAGES
 from ctxkit_indexers.source.records import Skip
@@ -125,9 +125,8 @@ def has_grammar(language: str) -> bool:
     from ctxkit_indexers.chunking.grammars import Unparsable, grammar_of
 
     importlib.invalidate_caches()  # It may have been installed since this process last looked.
-    syntax = LANGUAGES[language].syntax
     try:
-        grammar_of(syntax.language.name if isinstance(syntax, Embedded) else language)
+        grammar_of(LANGUAGES[language].parsed_as)
     except Unparsable:
         return False
     return True

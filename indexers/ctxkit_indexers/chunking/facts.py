@@ -79,8 +79,7 @@ class Facts:
     """
 
     def __init__(self, language: str, text: str, without: str = "") -> None:
-        source, self.root = parse_tolerantly(language, text)
-        self.source = source
+        self.source, self.root = parse_tolerantly(language, text)
         self.imports: list[Import] = []
         self.namespace = ""
         self.heads: list[Node] = []
@@ -105,7 +104,7 @@ class Facts:
                 self._read(match)
         self._read_values(values)
         self.references: list[Mention] = [
-            (node.start_point[0], source[start : node.end_byte].rpartition(b".")[2].decode(errors="replace"))
+            (node.start_point[0], self.source[start : node.end_byte].rpartition(b".")[2].decode(errors="replace"))
             for node in used
             if (start := node.start_byte) not in self._name_bytes
         ]

@@ -89,7 +89,7 @@ _Found = dict[str, list[tuple[Node, Match, _Settings]]]
 
 def has_scopes(language: str) -> bool:
     """Whether the language has a query from which its references can be resolved."""
-    return bool(_patterns(_parsed_as(language)))
+    return bool(_patterns(LANGUAGES[language].parsed_as))
 
 
 def read_scopes(language: str, text: str, component: str = "") -> FileScopes:
@@ -97,19 +97,14 @@ def read_scopes(language: str, text: str, component: str = "") -> FileScopes:
     first_line = text.count("\n", 0, len(text) - len(text.lstrip())) + 1
     if isinstance(syntax := LANGUAGES[language].syntax, Embedded):
         text = syntax.extract(text)
-    source, root = parse_tolerantly(_parsed_as(language), text)
+    source, root = parse_tolerantly(LANGUAGES[language].parsed_as, text)
     try:
-        reader = _Reader(source, root, _query(_parsed_as(language)))
+        reader = _Reader(source, root, _query(LANGUAGES[language].parsed_as))
     except RecursionError:
         raise Unparsable(TOO_DEEP) from None
     if component:
         reader.export(component, first_line)
     return reader.file
-
-
-def _parsed_as(language: str) -> str:
-    syntax = LANGUAGES[language].syntax
-    return syntax.language.name if isinstance(syntax, Embedded) else language
 
 
 @cache

@@ -25,9 +25,9 @@ def outline(name: str, text: str) -> Outline:
         return Outline(language.name, ())
     match language.syntax:
         case Grammar():
-            return _code_outline(language, text, page, language.name)
-        case Embedded(inner, extract, defines):
-            return _also_defining(defines(name), _code_outline(language, extract(text), page, inner.name))
+            return _code_outline(language, text, page)
+        case Embedded(_, extract, defines):
+            return _also_defining(defines(name), _code_outline(language, extract(text), page))
         case Keywords() as keywords:
             return Outline(language.name, indented_units(page, keywords))
         case ConfigKeys() as keys:
@@ -74,10 +74,10 @@ def language_in(name: str, text: str) -> Language:
     return language
 
 
-def _code_outline(language: Language, code: str, page: Page, parsed_as: str) -> Outline:
-    fallback = GRAMMARS[parsed_as].fallback
+def _code_outline(language: Language, code: str, page: Page) -> Outline:
+    fallback = GRAMMARS[language.parsed_as].fallback
     try:
-        facts = Facts(parsed_as, code)
+        facts = Facts(language.parsed_as, code)
     except Unparsable as problem:
         is_missing = isinstance(problem, MissingGrammar)
         if fallback and not is_missing:

@@ -172,6 +172,11 @@ class Language(Struct, frozen=True):
         return "." + (self.extensions or self.other_extensions).split()[0]
 
     @property
+    def parsed_as(self) -> str:
+        """The name of the language whose grammar reads its code."""
+        return self.syntax.language.name if isinstance(self.syntax, Embedded) else self.name
+
+    @property
     def is_prose(self) -> bool:
         return self.syntax in (Layout.HASH_HEADINGS, Layout.UNDERLINED_HEADINGS)
 
