@@ -12,17 +12,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctxkit_indexers.arrays import Arrays, Progress, blob_at
+from ctxkit_indexers.arrays import Arrays, Progress
 from ctxkit_indexers.build.parsing import Job, Workers
 from ctxkit_indexers.build.workers import Machines
-from ctxkit_indexers.chunking.analysis import (
-    CRASHED,
-    Analysis,
-    Links,
-    decode_analysis,
-    digest_of,
-    has_grammar,
-)
+from ctxkit_indexers.chunking.analysis import CRASHED, Analysis, decode_analysis, digest_of, has_grammar
 from ctxkit_indexers.folders import cache_folder
 from ctxkit_indexers.notices import warn
 from ctxkit_indexers.source.records import Listing, Skip, SourceRules, Stamp
@@ -32,7 +25,7 @@ from ctxkit_indexers.source.screen import GUESSES
 from ctxkit_indexers.store.analysis_cache import AnalysisCache, LayeredAnalysisCache, analysis_key, kept_key
 from ctxkit_indexers.store.array_file import Damaged
 from ctxkit_indexers.store.index_folder import IndexFolder
-from ctxkit_indexers.store.snapshot import Entry, Manifest, Snapshot, build_segment
+from ctxkit_indexers.store.snapshot import Entry, Manifest, Snapshot, build_segment, links_of
 from ctxkit_indexers.store.version import index_version
 from ctxkit_indexers.views.imports import ImportGraph, build_imports
 
@@ -216,15 +209,8 @@ def _graph_name(entries: Mapping[str, Entry]) -> str:
 def _build_graph(entries: Mapping[str, Entry], stored: Mapping[str, Arrays], last: ImportGraph | None) -> Arrays:
     from ctxkit_indexers.languages.imports import resolve_imports
 
-    decoder = msgspec.msgpack.Decoder(Links)
-    links = {
-        path: decoder.decode(blob_at(stored[entry.segment], "imports/links", entry.slot))
-        for path, entry in entries.items()
-        if entry.segment
-    }
-    modules = {path: found.module for path, found in links.items()}
-    manifests = {path: found.manifest for path, found in links.items() if found.manifest}
-    paths, imported = list(links), resolve_imports(modules, manifests)
+    modules, manifests = links_of(entries, stored)
+    paths, imported = list(modules), resolve_imports(modules, manifests)
     if last and _has_the_same_edges(last, paths, imported):  # As after most new names and imports of other packages.
         return {name: array.copy() for name, array in last.arrays.items()}
     return build_imports(paths, imported)

@@ -6,18 +6,17 @@ from functools import cached_property
 
 import msgspec
 
-from ctxkit_indexers.arrays import blob_at
 from ctxkit_indexers.build.index import Index
-from ctxkit_indexers.chunking.analysis import Links, digest_of
+from ctxkit_indexers.chunking.analysis import digest_of
 from ctxkit_indexers.chunking.grammars import Unparsable
 from ctxkit_indexers.chunking.scope_reader import has_scopes, read_scopes
 from ctxkit_indexers.chunking.scopes import FileScopes
 from ctxkit_indexers.languages.language import Embedded
 from ctxkit_indexers.languages.project import Import, Module, Project, Resolver, folder_of, name_of
-from ctxkit_indexers.languages.registry import LANGUAGES
+from ctxkit_indexers.languages.registry import LANGUAGES, languages_with
 from ctxkit_indexers.source.text import to_text
 from ctxkit_indexers.store.analysis_cache import analysis_key
-from ctxkit_indexers.store.snapshot import Snapshot
+from ctxkit_indexers.store.snapshot import Snapshot, links_of
 
 _DECODER = msgspec.msgpack.Decoder(FileScopes)
 _EMPTY = FileScopes()
@@ -97,6 +96,7 @@ class Modules:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._files, self._entries, self._stored = snapshot.files, snapshot.entries, snapshot.stored
+        self._entries_by_path = snapshot.manifest.entries
         self._resolvers: dict[Callable[[Project], Resolver], Resolver] = {}
         self._found: dict[tuple[int, str], int] = {}
 
@@ -106,17 +106,15 @@ class Modules:
             language, found = self._entries[asker].language, None
             if rules := LANGUAGES[language].imports:
                 if rules.resolver not in self._resolvers:
-                    modules = {name: links.module for name, links in self._links.items()}
-                    manifests = {name: links.manifest for name, links in self._links.items() if links.manifest}
-                    family = frozenset(name for name, one in LANGUAGES.items() if one.imports == rules)
-                    self._resolvers[rules.resolver] = rules.resolver(Project(modules, manifests, family))
+                    self._resolvers[rules.resolver] = rules.resolver(Project(*self._links, languages_with(rules)))
                 resolve = self._resolvers[rules.resolver]
                 found = next(iter(resolve(self._files.paths[asker], Module(language, (Import(path),)))), None)
             self._found[asker, path] = self._files.ids.get(found or "", -1)
         return self._found[asker, path]
 
     def namespace_of(self, file: int) -> str:
-        return self._links[self._files.paths[file]].module.namespace.replace("\\", ".").replace("::", ".").strip(".")
+        modules, _ = self._links
+        return modules[self._files.paths[file]].namespace.replace("\\", ".").replace("::", ".").strip(".")
 
     def package_of(self, file: int) -> str:
         """For a language whose packages are folders."""
@@ -134,9 +132,5 @@ class Modules:
         return frozenset(".".join(parts[:length]) for parts in declared for length in range(1, len(parts) + 1))
 
     @cached_property
-    def _links(self) -> dict[str, Links]:
-        decoder = msgspec.msgpack.Decoder(Links)
-        return {
-            path: decoder.decode(blob_at(self._stored[entry.segment], "imports/links", entry.slot))
-            for path, entry in zip(self._files.paths, self._entries, strict=True)
-        }
+    def _links(self) -> tuple[dict[str, Module], dict[str, str]]:
+        return links_of(self._entries_by_path, self._stored)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from ctxkit_indexers.languages.project import Module, Project, Resolver, name_of
-from ctxkit_indexers.languages.registry import LANGUAGES
+from ctxkit_indexers.languages.registry import LANGUAGES, languages_with
 
 _RULES = tuple(dict.fromkeys(language.imports for language in LANGUAGES.values() if language.imports))
 _MANIFEST = re.compile("|".join(fnmatch.translate(name) for rules in _RULES for name in rules.manifests))
@@ -25,9 +25,7 @@ def files_with_resolvers(
     """Each file whose language has import rules. A resolver is built only if a file needs it."""
     modules, manifests = {path: modules[path] for path in sorted(modules)}, dict(sorted(manifests.items()))
     for rules in _RULES:
-        project = Project(
-            modules, manifests, frozenset(name for name, one in LANGUAGES.items() if one.imports == rules)
-        )
+        project = Project(modules, manifests, languages_with(rules))
         if files := list(project.own_files()):
             resolve = rules.resolver(project)
             yield from ((path, module, resolve) for path, module in files)

@@ -34,7 +34,7 @@ from ctxkit_indexers.languages import (
     without_imports,
     zig,
 )
-from ctxkit_indexers.languages.language import Grammar, Language
+from ctxkit_indexers.languages.language import Grammar, ImportRules, Language
 
 LANGUAGES = {
     language.name: language
@@ -71,6 +71,11 @@ GRAMMARS = {name: one.syntax for name, one in LANGUAGES.items() if isinstance(on
 _BY_NAME = {word: one for one in LANGUAGES.values() for word in one.file_names.split()}
 _BY_INTERPRETER = {word: one for one in LANGUAGES.values() for word in one.interpreters.split()}
 _BY_EXTENSION = {word: one for one in LANGUAGES.values() for word in f"{one.extensions} {one.other_extensions}".split()}
+
+
+def languages_with(rules: ImportRules) -> frozenset[str]:
+    """The names of the languages that these rules resolve together."""
+    return frozenset(name for name, one in LANGUAGES.items() if one.imports == rules)
 
 
 def language_of(name: str, first_line: str = "") -> Language:

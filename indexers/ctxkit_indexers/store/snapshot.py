@@ -5,10 +5,11 @@ from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
-from ctxkit_indexers.arrays import Arrays, Floats, Ints, offsets_of, pack_blobs, ranges
-from ctxkit_indexers.chunking.analysis import Analysis
+from ctxkit_indexers.arrays import Arrays, Floats, Ints, blob_at, offsets_of, pack_blobs, ranges
+from ctxkit_indexers.chunking.analysis import Analysis, Links
+from ctxkit_indexers.languages.project import Module
 from ctxkit_indexers.source.records import Stamp
 from ctxkit_indexers.source.text import lines_of, to_text
 from ctxkit_indexers.views import bm25, embeddings, imports, symbols
@@ -48,6 +49,18 @@ class Manifest(Struct, frozen=True):
     graph: str
     entries: dict[str, Entry]
     """In order of path."""
+
+
+def links_of(entries: Mapping[str, Entry], stored: Mapping[str, Arrays]) -> tuple[dict[str, Module], dict[str, str]]:
+    """What import resolvers work from, by path: every indexed file's module, and the text of each manifest."""
+    decoder = msgpack.Decoder(Links)
+    links = {
+        path: decoder.decode(blob_at(stored[entry.segment], "imports/links", entry.slot))
+        for path, entry in entries.items()
+        if entry.segment
+    }
+    modules = {path: found.module for path, found in links.items()}
+    return modules, {path: found.manifest for path, found in links.items() if found.manifest}
 
 
 class Snapshot:
