@@ -6,10 +6,12 @@ import time
 import uuid
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Literal
 
 import platformdirs
 from filelock import FileLock, Timeout
 
+from ctxkit_indexers.notices import warn
 from ctxkit_indexers.system import remove_tree
 
 UNUSED_FOR = 30 * 24 * 3600
@@ -25,6 +27,14 @@ def cache_folder() -> Path:
 def data_folder() -> Path:
     named = os.environ.get("CTXKIT_DATA_DIR")
     return Path(os.path.expanduser(named or platformdirs.user_data_dir("ctxkit", appauthor=False))).absolute()
+
+
+def warn_unsaved(what: Literal["index", "vectors"], error: OSError) -> None:
+    warn(
+        what,
+        f"the {what} could not be saved ({error.strerror or error}), so the next run will repeat this work. "
+        "Free some space or set CTXKIT_CACHE_DIR.",
+    )
 
 
 def remove_unused(folders: Iterable[Path], lock_of: Callable[[Path], Path] | None = None, marker: str = "") -> None:

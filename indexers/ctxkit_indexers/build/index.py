@@ -16,7 +16,7 @@ from ctxkit_indexers.arrays import Arrays, Progress
 from ctxkit_indexers.build.parsing import Job, Workers
 from ctxkit_indexers.build.workers import Machines
 from ctxkit_indexers.chunking.analysis import CRASHED, Analysis, decode_analysis, digest_of, has_grammar
-from ctxkit_indexers.folders import cache_folder
+from ctxkit_indexers.folders import cache_folder, warn_unsaved
 from ctxkit_indexers.notices import warn
 from ctxkit_indexers.source.records import Listing, Skip, SourceRules, Stamp
 from ctxkit_indexers.source.roles import role_of
@@ -316,9 +316,5 @@ class Index:
             if last is None:
                 self.folder.remove_unused_neighbours()
         except OSError as error:
-            warn(
-                "index",
-                f"the index could not be saved ({error.strerror or error}), so the next run will repeat this work. "
-                "Free some space or set CTXKIT_CACHE_DIR.",
-            )
+            warn_unsaved("index", error)
         return Snapshot(manifest, stored)

@@ -17,8 +17,8 @@ from filelock import FileLock, Timeout
 
 from ctxkit_indexers.arrays import Ints, Keys, Progress, positions_in
 from ctxkit_indexers.chunking.analysis import digest_of
+from ctxkit_indexers.folders import warn_unsaved
 from ctxkit_indexers.models.embedders import Embedder
-from ctxkit_indexers.notices import warn
 from ctxkit_indexers.source.records import Role
 from ctxkit_indexers.store.index_folder import remove_unused_indexes
 from ctxkit_indexers.store.nearest import NearestFile
@@ -228,11 +228,7 @@ def _warn_if_unsaved() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        warn(
-            "vectors",
-            f"the vectors could not be saved ({error.strerror or error}), so the next run will repeat this work. "
-            "Free some space or set CTXKIT_CACHE_DIR.",
-        )
+        warn_unsaved("vectors", error)
 
 
 def _cards_of(snapshot: Snapshot) -> Keys:

@@ -194,7 +194,9 @@ class FileTree:
                 self._check_count(len(self.files))
         self.files.sort()
         if not (self._ignore_files.keys() <= {path + ".gitignore" for path in self.folders}):
-            self._ignore_files = {p: f for p, f in self._ignore_files.items() if p[:-10] in self.folders}
+            self._ignore_files = {
+                p: f for p, f in self._ignore_files.items() if p.removesuffix(".gitignore") in self.folders
+            }
 
     def _why_empty(self) -> Iterator[str]:
         """Ignored and excluded files are not listed anywhere, so nothing else would tell."""
