@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from ctxkit_indexers.chunking.page import Page, Tiling, indent_of, lines_of
+from ctxkit_indexers.chunking.page import Page, Tiling, indent_of, line_range
 from ctxkit_indexers.chunking.records import Kind, Unit
 from ctxkit_indexers.languages.language import ConfigKeys
 
@@ -29,7 +29,7 @@ def config_units(page: Page, syntax: ConfigKeys) -> tuple[Unit, ...]:
     for header, stop, name in headers:
         top = _top(page, header, row)
         _add_loose_keys(tiling, page, keys, row, top)
-        unit = tiling.add(top, Kind.BLOCK, name, signature=lines_of(header, header + 1))
+        unit = tiling.add(top, Kind.BLOCK, name, signature=line_range(header, header + 1))
         for start in page.cut(top, stop, _seams(page, keys, top, stop), _BLOCK_SIZE, header + 1)[1:]:
             tiling.add(start, Kind.BLOCK, name, unit)
         row = stop

@@ -8,7 +8,7 @@ from itertools import takewhile
 from tree_sitter import Node
 
 from ctxkit_indexers.chunking.facts import Definition, Facts, stop_row
-from ctxkit_indexers.chunking.page import Mention, Page, Tiling, lines_of
+from ctxkit_indexers.chunking.page import Mention, Page, Tiling, line_range
 from ctxkit_indexers.chunking.records import NO_LINES, Kind, Lines, Unit
 from ctxkit_indexers.languages.project import LONGEST_NAME
 
@@ -57,7 +57,7 @@ class Margins:
             stop = min(stop, body.start_point[0] + (not self._starts_line(body)))
             while stop > start and (self._roles[stop - 1] or not self._page.stripped[stop - 1]):
                 stop -= 1
-        return lines_of(start, max(start + 1, min(stop, start + MAX_SIGNATURE_LINES)))
+        return line_range(start, max(start + 1, min(stop, start + MAX_SIGNATURE_LINES)))
 
     def doc(self, definition: Definition, top: int) -> Lines:
         """Find the definition's doc, and count all its rows as doc."""
@@ -74,11 +74,11 @@ class Margins:
     def doc_at(self, start: int, stop: int) -> Lines:
         self.doc_rows[start:stop] = b"\1" * (stop - start)
         if stop - start <= _WHOLE_DOC_LINES:
-            return lines_of(start, stop)
+            return line_range(start, stop)
         for row in range(start, min(stop, start + MAX_SIGNATURE_LINES)):
             if _WORD.search(_MARKUP.sub("", self._page.stripped[row])):
-                return lines_of(start, row + 1)
-        return lines_of(start, start + 1)
+                return line_range(start, row + 1)
+        return line_range(start, start + 1)
 
     def _starts_line(self, node: Node) -> bool:
         column = node.start_point[1]
@@ -169,7 +169,7 @@ def _fields(definition: Definition, signature: Lines) -> Lines:
     if not fields or fields[-1].stop <= signature[1]:
         return NO_LINES
     start = max(fields[0].start, signature[1])
-    return lines_of(start, min(fields[-1].stop, start + _MAX_FIELD_LINES))
+    return line_range(start, min(fields[-1].stop, start + _MAX_FIELD_LINES))
 
 
 def code_units(page: Page, facts: Facts) -> tuple[Unit, ...]:
@@ -323,7 +323,7 @@ class _CodeSplitter:
         doc = self._margins.doc(definition, self._margins.top(definition.start, top))
         signature = self._margins.signature(definition)
         if definition.kind == Kind.VALUES:
-            signature = lines_of(signature[0] - 1, signature[0])
+            signature = line_range(signature[0] - 1, signature[0])
         if page.size(top, signature[1]) > _LONGEST_PREAMBLE and top < signature[0] - 1:
             for row in self._cut(top, signature[0] - 1):
                 self._tiling.add(row, Kind.BLOCK, name, scope.unit, doc=doc)

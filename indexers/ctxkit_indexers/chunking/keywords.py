@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from ctxkit_indexers.chunking.names import bare
-from ctxkit_indexers.chunking.page import Mention, Page, Tiling, indent_of, lines_of
+from ctxkit_indexers.chunking.page import Mention, Page, Tiling, indent_of, line_range
 from ctxkit_indexers.chunking.records import Kind, Unit
 from ctxkit_indexers.languages.language import Keywords
 
@@ -74,7 +74,7 @@ class _KeywordSplitter:
         if self._page.size(top, found.row) > 1:
             self._add_gap(top, found.row, name, parent)
             top = found.row
-        unit = self._tiling.add(top, found.kind, name, parent, signature=lines_of(found.row, body))
+        unit = self._tiling.add(top, found.kind, name, parent, signature=line_range(found.row, body))
         self._defines.append((found.row, bare(found.name)))
         has_members = found.kind == Kind.TYPE and depth < _DEEPEST_NESTING
         member = self._next_definition(body, found.stop) if has_members else None

@@ -4,7 +4,7 @@ import json
 import re
 from bisect import bisect_right
 
-from ctxkit_indexers.chunking.page import Page, indent_of, lines_of
+from ctxkit_indexers.chunking.page import Page, indent_of, line_range
 from ctxkit_indexers.chunking.records import NO_LINES, Kind, Lines, Outline, Unit
 
 _CELLS = re.compile(r'"cells"\s*:\s*\[')
@@ -43,7 +43,7 @@ def _title(page: Page, start: int, stop: int, pattern: re.Pattern[str]) -> tuple
     """The first heading or definition, and its line."""
     for row in range(start, stop):
         if found := pattern.match(page.lines[row]):
-            return found[1].strip(), lines_of(row, row + 1)
+            return found[1].strip(), line_range(row, row + 1)
     return "", NO_LINES
 
 

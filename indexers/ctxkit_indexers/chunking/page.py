@@ -25,7 +25,8 @@ _IMBALANCE = 1.2
 _EXTRA_PIECE = 0.4
 
 
-def lines_of(start: int, stop: int) -> Lines:
+def line_range(start: int, stop: int) -> Lines:
+    """The first and last line of a run of rows."""
     return (start + 1, stop)
 
 

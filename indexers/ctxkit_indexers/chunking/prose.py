@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxkit_indexers.chunking.page import Page, Tiling, lines_of
+from ctxkit_indexers.chunking.page import Page, Tiling, line_range
 from ctxkit_indexers.chunking.records import Kind, Unit
 
 _MAX_TITLE_CHARACTERS = 200
@@ -112,7 +112,7 @@ def _sections(page: Page, headings: list[_Heading], literal: set[int]) -> tuple[
     for heading, stop in zip(headings, bounds[1:], strict=True):
         while enclosing[-1][0] >= heading.level:
             enclosing.pop()
-        title, signature = heading.title[:_MAX_TITLE_CHARACTERS], lines_of(heading.row, heading.row + 1)
+        title, signature = heading.title[:_MAX_TITLE_CHARACTERS], line_range(heading.row, heading.row + 1)
         unit = tiling.add(heading.start, Kind.SECTION, title, enclosing[-1][1], signature=signature)
         tiling.add_parts(_cut(page, heading.start, stop, literal, keep=heading.row + 2)[1:], unit)
         enclosing.append((heading.level, unit))

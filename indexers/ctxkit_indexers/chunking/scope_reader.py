@@ -308,7 +308,7 @@ class _Reader:
                 scope = self._enclosing(self._scope_around(node), function=False)
             if scope:
                 scopes[scope].bases.append(self._expression(node))
-                if not scopes[scope].names or min(self._lines_of(scope)) >= node.start_point[0] + 1:
+                if not scopes[scope].names or min(self._member_lines(scope)) >= node.start_point[0] + 1:
                     scopes[scope].body_offset = node.end_byte
         for node, _, _ in found["returned"]:
             if scope := self._enclosing(self._scope_around(node), function=True):
@@ -324,7 +324,7 @@ class _Reader:
         for node, _, _ in found["wildcard"]:
             scopes[self._scope_around(node)].wildcards.append(self._expression(node))
 
-    def _lines_of(self, scope: int) -> list[int]:
+    def _member_lines(self, scope: int) -> list[int]:
         members = (self.file.bindings[numbers[0]] for numbers in self.file.scopes[scope].names.values())
         return [member.line for member in members if member.kind != Declares.TYPE_PARAMETER] or [1 << 30]
 

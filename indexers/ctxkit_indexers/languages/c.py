@@ -8,22 +8,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ctxkit_indexers.languages.language import (
-    Grammar,
-    ImportRules,
-    Language,
-    Lookalike,
-)
+from ctxkit_indexers.languages.language import Grammar, ImportRules, Language, Lookalike
 from ctxkit_indexers.languages.plain import TEXT
-from ctxkit_indexers.languages.project import (
-    Module,
-    Nearest,
-    Project,
-    folder_of,
-    folders_above,
-    follow,
-    name_of,
-)
+from ctxkit_indexers.languages.project import Module, Nearest, Project, folder_of, folders_above, follow, name_of
 from ctxkit_indexers.languages.spelling import CLASS_TESTS, blank, blanked
 
 _INCLUDE_FOLDERS = ("", "include", "includes", "inc", "src")

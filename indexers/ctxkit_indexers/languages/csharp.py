@@ -7,11 +7,7 @@ import re
 from collections.abc import Iterator
 
 from ctxkit_indexers.languages.c import without_conditionals
-from ctxkit_indexers.languages.language import (
-    Grammar,
-    ImportRules,
-    Language,
-)
+from ctxkit_indexers.languages.language import Grammar, ImportRules, Language
 from ctxkit_indexers.languages.project import (
     Module,
     Namespaces,

@@ -6,12 +6,7 @@ An import names a folder, and the names that the importer uses pick the files in
 import re
 from collections.abc import Iterator
 
-from ctxkit_indexers.languages.language import (
-    Formatting,
-    Grammar,
-    ImportRules,
-    Language,
-)
+from ctxkit_indexers.languages.language import Formatting, Grammar, ImportRules, Language
 from ctxkit_indexers.languages.project import (
     MAX_NAMESAKES,
     Module,

@@ -7,14 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ctxkit_indexers.languages.language import (
-    Formatting,
-    Grammar,
-    ImportRules,
-    Language,
-    Match,
-    NodeText,
-)
+from ctxkit_indexers.languages.language import Formatting, Grammar, ImportRules, Language, Match, NodeText
 from ctxkit_indexers.languages.project import Import, Module, Namespaces, Project, foreign_names, name_of
 from ctxkit_indexers.languages.spelling import CLASS_TESTS, blank, blanked, original_name
 

@@ -6,13 +6,7 @@ Names are found by the namespaces that files declare, so no autoloader's map is 
 import re
 from collections.abc import Iterator
 
-from ctxkit_indexers.languages.language import (
-    Grammar,
-    ImportRules,
-    Language,
-    Match,
-    NodeText,
-)
+from ctxkit_indexers.languages.language import Grammar, ImportRules, Language, Match, NodeText
 from ctxkit_indexers.languages.project import (
     LONGEST_NAME,
     Import,

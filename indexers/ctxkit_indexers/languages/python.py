@@ -6,14 +6,7 @@ Modules are found from the folders that could be on `sys.path`, and names are fo
 import sys
 from collections.abc import Iterator
 
-from ctxkit_indexers.languages.language import (
-    Formatting,
-    Grammar,
-    ImportRules,
-    Language,
-    Match,
-    NodeText,
-)
+from ctxkit_indexers.languages.language import Formatting, Grammar, ImportRules, Language, Match, NodeText
 from ctxkit_indexers.languages.project import (
     Import,
     Module,

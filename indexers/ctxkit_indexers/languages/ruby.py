@@ -5,14 +5,7 @@
 
 from collections.abc import Iterator
 
-from ctxkit_indexers.languages.language import (
-    Formatting,
-    Grammar,
-    ImportRules,
-    Language,
-    Match,
-    NodeText,
-)
+from ctxkit_indexers.languages.language import Formatting, Grammar, ImportRules, Language, Match, NodeText
 from ctxkit_indexers.languages.project import (
     Import,
     Module,

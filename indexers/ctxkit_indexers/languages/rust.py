@@ -8,13 +8,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ctxkit_indexers import formats
-from ctxkit_indexers.languages.language import (
-    Grammar,
-    ImportRules,
-    Language,
-    Match,
-    NodeText,
-)
+from ctxkit_indexers.languages.language import Grammar, ImportRules, Language, Match, NodeText
 from ctxkit_indexers.languages.project import (
     LONGEST_NAME,
     MAX_NAMESAKES,

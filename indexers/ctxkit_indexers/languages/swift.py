@@ -7,12 +7,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from ctxkit_indexers.languages.c import without_conditionals
-from ctxkit_indexers.languages.language import (
-    Formatting,
-    Grammar,
-    ImportRules,
-    Language,
-)
+from ctxkit_indexers.languages.language import Formatting, Grammar, ImportRules, Language
 from ctxkit_indexers.languages.project import Module, Namespaces, Project, foreign_names
 from ctxkit_indexers.languages.spelling import CLASS_TESTS
 

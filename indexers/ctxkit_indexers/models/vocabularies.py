@@ -13,10 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from ctxkit_indexers.folders import cache_folder
 from ctxkit_indexers.models import downloads
-from ctxkit_indexers.models.downloads import (
-    part_of,
-    supplied_folder,
-)
+from ctxkit_indexers.models.downloads import part_of, supplied_folder
 from ctxkit_indexers.system import write_whole
 
 if TYPE_CHECKING:
