@@ -41,5 +41,5 @@ def test_skipped_files_are_reported_as_unindexed(provider, project):
 
 
 def test_a_mistyped_strategy_is_named(provider, project):
-    with pytest.raises(ctxkit.UsageError, match='Did you mean "default"'):
+    with pytest.raises(ctxkit.UsageError, match=r'Did you mean "default".*ctxkit = "FILE"'):
         provider("defualt", project)
