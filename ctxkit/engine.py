@@ -214,11 +214,11 @@ class Engine:
                     result = answer(Reading(self.root, fresh, sources, load))
                 if not (changed := sources.changed):
                     break
-        if tokenizer:
-            repeat(Notice("tokenizer", message) for message in load()[1])
         repeat([*of_index, *of_answer])
         for path in changed:
             warn("files", f"{path} kept changing while it was read, and was left out. Ask again.")
+        if tokenizer:  # Last, since a small reply has room only for the first warnings.
+            repeat(Notice("tokenizer", message) for message in load()[1])
         return result
 
     def refresh(

@@ -20,6 +20,8 @@ LEAST_BUDGET = 200
 
 _SEAM = 4
 """Pieces are counted apart, and a tokenizer may spend a little more where two meet."""
+_READABLE_CHARACTERS = 50
+"""A warning that is cut shorter than this no longer says what is wrong."""
 _MOST_MISSES = 3
 _MOST_ERROR_BYTES = 1000
 _SOURCE = "agent"
@@ -126,16 +128,18 @@ def recall(memory: "Memory", budget: int, count: Count, warnings: Sequence[str],
 
 
 def _notes(warnings: Sequence[str], more: str, room: int, count: Count) -> str:
-    """Where not everything fits, the longest warnings lose their ends."""
+    """Where not everything fits, the longest warnings lose their ends, and then the last ones are only counted."""
     lines = [printable(warning) for warning in dict.fromkeys(warnings)]
 
-    def cut_to(length: int) -> str:
-        cut = (line if len(line) <= length else f"{line[:length]}..." for line in lines)
-        return "".join(f"warning: {line}\n" for line in cut) + f"More: {more}\n"
+    def notes(shown: int, length: int) -> str:
+        cut = (line if len(line) <= length else f"{line[:length]}..." for line in lines[:shown])
+        others = f"And {len(lines) - shown} more.\n" if shown < len(lines) else ""
+        return "".join(f"warning: {line}\n" for line in cut) + f"{others}More: {more}\n"
 
-    longest = max(map(len, lines), default=0)
-    if count(notes := cut_to(_most(longest, lambda length: count(cut_to(length)) <= room))) <= room:
-        return notes
+    fitting = (shown for shown in range(len(lines), 0, -1) if count(notes(shown, _READABLE_CHARACTERS)) <= room)
+    shown, longest = next(fitting, len(lines)), max(map(len, lines), default=0)
+    if count(text := notes(shown, _most(longest, lambda length: count(notes(shown, length)) <= room))) <= room:
+        return text
     return f"More, and {len(lines)} warnings: raise budget.\n"
 
 

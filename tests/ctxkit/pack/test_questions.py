@@ -5,6 +5,7 @@ import pytest
 import ctxkit
 from ctxkit.pack.questions import is_question
 from ctxkit.retrieve.query import analyse
+from ctxkit_indexers.models import tokenizers
 from samples import SHOP, write_files
 
 KAFKA = "Where is the Kafka consumer configured?"
@@ -66,6 +67,14 @@ def test_an_answer_that_is_not_there_costs_little_and_the_missing_words_are_name
     assert pack.tokens < 1500 < pack.budget and pack.confidence < 0.3
     assert any('"Kafka", "consumer" occur nowhere' in warning for warning in pack.warnings)
     assert "does not seem to be in this repository" in ctxkit.Tools(repo).call("pack", {"query": KAFKA})
+
+
+@pytest.mark.parametrize("budget", [200, 250, 400])
+def test_a_small_reply_says_that_the_answer_is_not_there_before_it_speaks_of_the_tokenizer(repo, monkeypatch, budget):
+    stand_in = tokenizers.BYTES, ("The vocabulary could not be downloaded, so tokens are counted as bytes. " * 3,)
+    monkeypatch.setattr(tokenizers, "_loaded", {"o200k_base": stand_in})
+    reply = ctxkit.Tools(repo).call("pack", {"query": KAFKA, "budget": budget})
+    assert "does not seem to be in this repository" in reply and len(reply.encode()) <= budget
 
 
 def test_a_request_for_what_is_not_there_keeps_its_budget(repo):
