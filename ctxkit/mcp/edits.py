@@ -2,7 +2,8 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from ctxkit.api.methods import Project
 from ctxkit.api.repository import Repository
@@ -11,9 +12,9 @@ from ctxkit.mcp.hook import HookEvent
 from ctxkit.memory import disclosure
 from ctxkit.memory.access import ACCESS
 from ctxkit.retrieve.scope import relative_path
-from ctxkit_indexers.chunking import Kind, outline
+from ctxkit_indexers.chunking import Kind, Lines, outline
 from ctxkit_indexers.errors import UsageError
-from ctxkit_indexers.source import GitFailure, checkout_around, lines_of, real_folder
+from ctxkit_indexers.source import GitFailure, checkout_around, lines_of, real_folder, secret_lines
 
 Signatures = Mapping[str, frozenset[str]]
 """By a definition's name, its signature without white space. Overloads give a name several."""
@@ -26,12 +27,21 @@ _TOKENS_OF_USES = 350
 _LAYOUT = re.compile(r"\s+|,(?=\s*[)\]])")
 
 
+class _Version(NamedTuple):
+    """A file at one moment."""
+
+    file_name: str
+    """The one that decides its language."""
+    text: str
+    signatures: Signatures
+
+
 class EditWatch:
     """Follows one conversation's edits, so that each change is told once."""
 
     def __init__(self, repository: Repository) -> None:
         self._repository, self._project = repository, Project.of(repository)
-        self._signatures: dict[str, Signatures] = {}
+        self._versions: dict[str, _Version] = {}
         self._told: set[tuple[str, int]] = set()
 
     def news(self, event: HookEvent) -> Iterator[str]:
@@ -55,31 +65,36 @@ class EditWatch:
         return notice and notice + "\n"
 
     def _changes(self, path: str, event: HookEvent) -> list[tuple[str, str, bool]]:
-        def text_now(reading: Reading) -> str | None:
+        engine = self._project.engine
+
+        def version_now(reading: Reading) -> _Version | None:
             if (file := reading.snapshot.files.ids.get(path)) is not None:
-                return "\n".join(reading.sources.lines(file) or ()) + "\n"
-            return None if path.startswith(("/", "../")) or (reading.root / path).exists() else ""
+                return _indexed_version(reading, file, engine.index.disk.analysed_name(path))
+            is_gone = not path.startswith(("/", "../")) and not (reading.root / path).exists()
+            return _Version(path.rpartition("/")[2], "", {}) if is_gone else None
 
-        with self._project.engine.call():
-            if (text := self._project.engine.read_consistently(text_now)) is None:
+        with engine.call():
+            if (now := engine.read_consistently(version_now)) is None:
                 return []
-        before = self._signatures_before(path, text, event)
-        now = self._signatures[path] = _signatures_in(path, text)
-        return [(path, name, name not in now) for name, old in before.items() if old - now.get(name, frozenset())]
+        before = self._signatures_before(path, now, event)
+        self._versions[path] = now
+        changed = (name for name, old in before.items() if old - now.signatures.get(name, frozenset()))
+        # The index keeps no name that holds a secret, as a test's title may.
+        return [(path, name, name not in now.signatures) for name in changed if not secret_lines(name)]
 
-    def _signatures_before(self, path: str, text: str, event: HookEvent) -> Signatures:
+    def _signatures_before(self, path: str, now: _Version, event: HookEvent) -> Signatures:
         """From the event if it tells, else as of this conversation's last edit, else as of the last commit."""
-        if event.replaced is not None and event.replacement is None:
-            return _signatures_in(path, event.replaced)
-        if event.replaced and event.replacement and text.count(event.replacement) == 1:
-            return _signatures_in(path, text.replace(event.replacement, event.replaced))
-        if path in self._signatures:
-            return self._signatures[path]
+        last, text = self._versions.get(path), _text_before(now.text, event)
+        if last and text in (None, last.text):
+            return last.signatures
+        return _signatures_in(now.file_name, self._committed(path) if text is None else text)
+
+    def _committed(self, path: str) -> str:
         if checkout := checkout_around(root := self._repository.root):
             with contextlib.suppress(GitFailure):
                 committed = checkout.run("cat-file", "blob", f"HEAD:./{path}", folder=real_folder(root))
-                return _signatures_in(path, committed.encode(errors="replace").decode().removeprefix("\ufeff"))
-        return {}
+                return committed.encode(errors="replace").decode().removeprefix("\ufeff")
+        return ""
 
     def _callers(self, symbol: str) -> str:
         with contextlib.suppress(UsageError):
@@ -93,11 +108,35 @@ class EditWatch:
         return found.text if found.spans else ""
 
 
-def _signatures_in(path: str, text: str) -> Signatures:
-    lines, found = lines_of(text), dict[str, frozenset[str]]()
-    for unit in outline(path.rpartition("/")[2], "\n".join(lines) + "\n").units:
-        first, last = unit.signature
-        if unit.kind <= Kind.TYPE and unit.name and first:
-            signature = _LAYOUT.sub("", "".join(lines[first - 1 : last]))
-            found[unit.name] = found.get(unit.name, frozenset()) | {signature}
+def _text_before(text: str, event: HookEvent) -> str | None:
+    """The file as it was before the edit, if the event tells."""
+    if event.replacement is None:
+        return event.replaced
+    if event.replaced and event.replacement and text.count(event.replacement) == 1:
+        return text.replace(event.replacement, event.replaced)
+    return None
+
+
+def _indexed_version(reading: Reading, file: int, file_name: str) -> _Version:
+    """The index has just parsed the file, so its units serve."""
+    units, lines = reading.snapshot.units, reading.sources.lines(file) or []
+    definitions = (
+        (units.name(unit), (int(units.signature_start[unit]), int(units.signature_end[unit])))
+        for unit in reading.snapshot.files.units_of(file)
+        if units.kind[unit] <= Kind.TYPE
+    )
+    return _Version(file_name, "\n".join(lines) + "\n", _signatures_of(definitions, lines))
+
+
+def _signatures_in(file_name: str, text: str) -> Signatures:
+    lines = lines_of(text)
+    units = outline(file_name, "\n".join(lines) + "\n").units
+    return _signatures_of(((unit.name, unit.signature) for unit in units if unit.kind <= Kind.TYPE), lines)
+
+
+def _signatures_of(definitions: Iterable[tuple[str, Lines]], lines: Sequence[str]) -> Signatures:
+    found: dict[str, frozenset[str]] = {}
+    for name, (first, last) in definitions:
+        if name and first:
+            found[name] = found.get(name, frozenset()) | {_LAYOUT.sub("", "".join(lines[first - 1 : last]))}
     return found
