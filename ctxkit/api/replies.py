@@ -1,6 +1,7 @@
 """A tool's reply: the result, its warnings and the way to get more, as one text within one budget."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, get_args
 
 from ctxkit.navigate import WAS_CUT
@@ -128,19 +129,22 @@ def recall(memory: "Memory", budget: int, count: Count, warnings: Sequence[str],
 
 
 def _notes(warnings: Sequence[str], more: str, room: int, count: Count) -> str:
-    """Where not everything fits, the longest warnings lose their ends, and then the last ones are only counted."""
+    """Where not everything fits, the longest warnings lose their ends, and then the last ones are left out."""
     lines = [printable(warning) for warning in dict.fromkeys(warnings)]
 
     def notes(shown: int, length: int) -> str:
         cut = (line if len(line) <= length else f"{line[:length]}..." for line in lines[:shown])
-        others = f"And {len(lines) - shown} more.\n" if shown < len(lines) else ""
-        return "".join(f"warning: {line}\n" for line in cut) + f"{others}More: {more}\n"
+        return "".join(f"warning: {line}\n" for line in cut) + f"More: {more}\n"
 
-    fitting = (shown for shown in range(len(lines), 0, -1) if count(notes(shown, _READABLE_CHARACTERS)) <= room)
-    shown, longest = next(fitting, len(lines)), max(map(len, lines), default=0)
-    if count(text := notes(shown, _most(longest, lambda length: count(notes(shown, length)) <= room))) <= room:
-        return text
-    return f"More, and {len(lines)} warnings: raise budget.\n"
+    def fits(shown: int, length: int = _READABLE_CHARACTERS) -> bool:
+        return count(notes(shown, length)) <= room
+
+    if not fits(shown := len(lines)):
+        more = "raise budget."
+        if not (shown := _most(shown, fits)):
+            return f"More, and {len(lines)} warnings: raise budget.\n"
+    longest = max(map(len, lines), default=0)
+    return notes(shown, most_that_fit(_READABLE_CHARACTERS, longest, partial(fits, shown)) or _READABLE_CHARACTERS)
 
 
 def _most(limit: int, fits: Callable[[int], bool]) -> int:
