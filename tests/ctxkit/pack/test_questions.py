@@ -73,7 +73,7 @@ def test_an_answer_that_is_not_there_costs_little_and_the_missing_words_are_name
 def test_a_small_reply_says_that_the_answer_is_not_there_before_it_speaks_of_the_tokenizer(repo, monkeypatch, budget):
     stand_in = tokenizers.BYTES, ("The vocabulary could not be downloaded, so tokens are counted as bytes. " * 3,)
     monkeypatch.setattr(tokenizers, "_loaded", {"o200k_base": stand_in})
-    reply = ctxkit.Tools(repo).call("pack", {"query": KAFKA, "budget": budget})
+    reply = ctxkit.Tools(repo).call("pack", {"query": "Where is the Kafka consumer of a payment?", "budget": budget})
     assert "does not seem to be in this repository" in reply and len(reply.encode()) <= budget
 
 
