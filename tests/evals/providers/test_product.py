@@ -13,8 +13,8 @@ QUERY = "How does checkout compute the total of a Cart?"
 def test_a_strategy_gives_the_products_own_pack_and_ranking(provider, shop):
     context = provider("default", SHOP, STRATEGIES).provide(QUERY, 600)
     assert context.text == shop.pack(QUERY, 600).text
-    hits = sorted(shop.search(QUERY, 100), key=lambda hit: -hit.score)  # A search spreads its hits over files.
-    assert context.ranked[:5] == [Region(hit.path, hit.start_line, hit.end_line) for hit in hits[:5]]
+    hits = [Region(hit.path, hit.start_line, hit.end_line) for hit in shop.search(QUERY, len(context.ranked))]
+    assert context.ranked[0] == hits[0] and set(context.ranked) == set(hits)  # A search spreads its hits over files.
     assert len(context.ranked) > len(context.spans)
 
 
