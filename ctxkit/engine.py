@@ -203,7 +203,7 @@ class Engine:
         The index's warnings and those of the last answer go to whoever gathers them, as `call` does. A `tokenizer`
         is loaded while workers parse, and warns if it is a stand-in.
         """
-        load = partial(load_tokenizer, tokenizer or self.config.pack.tokenizer, briefly=not self._background)
+        load = partial(load_tokenizer, tokenizer or self.config.pack.tokenizer, lazy=not self._background)
         meanwhile = [load] if tokenizer else []
         changed: list[str] = []
         with self.running(), gather() as of_index:

@@ -13,7 +13,7 @@ import msgspec
 from ctxkit.mcp.config_edits import ConfigSyntax
 from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.folders import data_folder
-from ctxkit_indexers.system import patiently, replacing
+from ctxkit_indexers.system import replacing, with_retries
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +68,7 @@ def _replace(file: Path, before: bytes | None, after: bytes | None, new_mode: in
         raise CtxkitError(f"{file} is read-only. Make it writable, or make the change that --dry-run shows.")
     if after is None:
         _check_unchanged(file, before)
-        patiently(real.unlink)
+        with_retries(real.unlink)
         return
     with replacing(real, mode=0o600 if old else new_mode, synced=False) as draft:
         draft.write(after)

@@ -220,7 +220,7 @@ def _by_name(
     others = table.file[list(unresolved)].tolist()
 
     def is_unjudged(file: int) -> bool:
-        return any(files.modules.are_kin(file, home) for home in (others if files.can_resolve(file) else homes))
+        return any(files.modules.can_refer_to(file, home) for home in (others if files.can_resolve(file) else homes))
 
     if not any(map(is_unjudged, references.mentioning(name))):
         return []

@@ -146,7 +146,7 @@ class ReferenceGraph:
             files = self.snapshot.imports.importers(home).tolist() if name == "default" else self.mentioning(name)
             files = [file for file in dict.fromkeys([home, *files]) if (name, file) not in seen]
             seen.update((name, file) for file in files)
-            self.files.load(files := [file for file in files if self.files.modules.are_kin(file, home)])
+            self.files.load(files := [file for file in files if self.files.modules.can_refer_to(file, home)])
             for file in files:
                 scopes = self.files[file]
                 yield from ((file, number) for number in scopes.uses.get(name, ()))
@@ -231,7 +231,7 @@ class ReferenceGraph:
 
     def _named(self, name: str, asker: int) -> list[Symbol]:
         homes = dict.fromkeys(file for file, _ in self._resolver.definers(name))
-        self.files.load(files := [file for file in homes if self.files.modules.are_kin(file, asker)])
+        self.files.load(files := [file for file in homes if self.files.modules.can_refer_to(file, asker)])
         return [Symbol(file, number) for file in files for number in self.files[file].declarations.get(name, ())]
 
     def _subtypes(self, base: Symbol) -> list[Symbol]:

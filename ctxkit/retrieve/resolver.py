@@ -202,7 +202,7 @@ class Resolver:
         homes = dict.fromkeys(file for file, owners in self.definers(name) if not owners)
         found: list[Symbol] = []
         for file in homes:
-            if (top_level == "global" or name_of(file) == package.name) and modules.are_kin(file, package.member):
+            if (top_level == "global" or name_of(file) == package.name) and modules.can_refer_to(file, package.member):
                 scopes = self.files[file]
                 own = [
                     one for one in scopes.scopes[0].names.get(name, ()) if scopes.bindings[one].kind != Declares.ALIAS

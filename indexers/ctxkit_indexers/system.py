@@ -52,7 +52,7 @@ def write_whole(path: Path, data: bytes, *, mode: int = 0o666, synced: bool = Tr
 
 def move(source: Path, target: Path) -> None:
     """In one step. A file takes the place of another; a folder needs a free name."""
-    patiently(lambda: os.replace(source, target))
+    with_retries(lambda: os.replace(source, target))
 
 
 def remove_tree(folder: Path, *, ignore_errors: bool = False) -> None:
@@ -67,7 +67,7 @@ def remove_tree(folder: Path, *, ignore_errors: bool = False) -> None:
             if ignore_errors:
                 remove(path)
             else:
-                patiently(lambda: remove(path))
+                with_retries(lambda: remove(path))
 
     if sys.version_info >= (3, 12):
         shutil.rmtree(folder, onexc=again)
@@ -75,7 +75,7 @@ def remove_tree(folder: Path, *, ignore_errors: bool = False) -> None:
         shutil.rmtree(folder, onerror=lambda remove, path, info: again(remove, path, info[1]))
 
 
-def patiently(action: Callable[[], T]) -> T:
+def with_retries(action: Callable[[], T]) -> T:
     """Outwait another program's hold on a file. Windows reports one just as it does a lack of permission."""
     deadline, pause = time.monotonic() + _PATIENCE_SECONDS, 0.001
     while True:

@@ -26,7 +26,7 @@ from ctxkit_indexers.errors import CtxkitError
 from ctxkit_indexers.formats import Versioned
 from ctxkit_indexers.phrases import printable
 from ctxkit_indexers.source import Skip, SourceRules, decode, read_bytes, with_unix_line_ends
-from ctxkit_indexers.system import patiently, write_whole
+from ctxkit_indexers.system import with_retries, write_whole
 
 VERSION = 1
 RUNS = ".ctxkit/runs"
@@ -151,7 +151,7 @@ class State(Struct):
 def read_versioned(file: Path, record: type[_Record], remedy: str) -> _Record | None:
     """None if there is no such file. `remedy` is for a damaged one."""
     try:
-        data = patiently(file.read_bytes)
+        data = with_retries(file.read_bytes)
         if (version := msgspec.json.decode(data, type=Versioned[int]).version) != VERSION:
             raise CtxkitError(f"{file} has version {version}, but this ctxkit reads {VERSION}. Upgrade ctxkit.")
         return msgspec.json.decode(data, type=record)

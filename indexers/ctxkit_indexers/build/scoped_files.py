@@ -120,7 +120,7 @@ class Modules:
         """For a language whose packages are folders."""
         return f"{folder_of(self._files.paths[file])}:{self.namespace_of(file)}"
 
-    def are_kin(self, file: int, other: int) -> bool:
+    def can_refer_to(self, file: int, other: int) -> bool:
         """Whether their languages can use each other's names."""
         first, second = (LANGUAGES[self._entries[one].language] for one in (file, other))
         return first is second or (first.imports is not None and first.imports == second.imports)

@@ -99,7 +99,7 @@ def attempt(what: str, download: Callable[[], T], *, retry: bool = False) -> T:
     return result
 
 
-def promptly(request: Callable[[], T]) -> T:
+def with_timeout(request: Callable[[], T]) -> T:
     """Give up on `request` after ANSWER_SECONDS. Socket time-outs alone do not cover name look-up or retries."""
     outcome: Future[T] = Future()
 
@@ -154,10 +154,10 @@ class ModelFiles(Struct, frozen=True):
         write_whole(repository / "refs" / "main", revision.encode())
 
 
-def locate(model: str, choose: Choose, *, proof: Collection[str] = (), retry: bool = False) -> ModelFiles:
+def locate(model: str, choose: Choose, *, required: Collection[str] = (), retry: bool = False) -> ModelFiles:
     """Raises OSError or DownloadFailed.
 
-    Another program may have cached only part of a model, so its copy is trusted only if it has the `proof` files.
+    Another program may have cached only part of a model, so its copy is trusted only if it has the `required` files.
     """
     folder = Path(os.path.expanduser(model)).absolute()
     if os.path.isdir(folder):
@@ -168,7 +168,7 @@ def locate(model: str, choose: Choose, *, proof: Collection[str] = (), retry: bo
         return supplied
     cached = _cached(_hub_cache(), model, choose)
     is_current = cached and _PINNED.get(model) in (None, cached.folder.name)
-    if cached and is_current and (set(proof) <= set(cached.names) or _receipt(cached).exists()):
+    if cached and is_current and (set(required) <= set(cached.names) or _receipt(cached).exists()):
         return cached
     try:
         return attempt(f"{model} {choose.__name__}", lambda: _download(model, choose), retry=retry)
@@ -215,7 +215,7 @@ def _download(model: str, choose: Choose) -> ModelFiles:
     from huggingface_hub import HfApi
 
     hub = HfApi(endpoint=os.environ.get("HF_ENDPOINT"))
-    info = promptly(lambda: hub.model_info(model, revision=_PINNED.get(model), timeout=ANSWER_SECONDS))
+    info = with_timeout(lambda: hub.model_info(model, revision=_PINNED.get(model), timeout=ANSWER_SECONDS))
     names = tuple(choose([file.rfilename for file in info.siblings or ()]))
     for name in names:  # In order, unlike snapshot_download, so that a download that is cut short is not used.
         hub.hf_hub_download(model, name, revision=info.sha, cache_dir=_hub_cache())

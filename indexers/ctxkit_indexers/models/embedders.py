@@ -72,10 +72,10 @@ def load_embedder(
 class LocalModel(ABC):
     """A transformer: it is named by its content, is loaded late, and runs each text alone on some core."""
 
-    def __init__(self, backend: str, model: str, choose: Choose, proof: Collection[str], *, retry: bool) -> None:
+    def __init__(self, backend: str, model: str, choose: Choose, required: Collection[str], *, retry: bool) -> None:
         self._model = model
         try:
-            self._files = locate(model, choose, proof=proof, retry=retry)
+            self._files = locate(model, choose, required=required, retry=retry)
         except DownloadFailed as error:
             raise ModelUnavailable(f"The embedding model {model} {error.outcome}. {REMEDY}.") from error
         except OSError as error:

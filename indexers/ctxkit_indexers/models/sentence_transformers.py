@@ -23,8 +23,8 @@ class SentenceTransformerEmbedder(LocalModel):
                 """In ctxkit's folder, run `pip install ".[sentence-transformers]"`, """
                 'or set [embeddings] backend = "onnx".'
             )
-        proof = ("modules.json", POOLING_FILE)
-        super().__init__("sentence-transformers", model or DEFAULT_MODEL, _torch_files, proof, retry=retry)
+        required = ("modules.json", POOLING_FILE)
+        super().__init__("sentence-transformers", model or DEFAULT_MODEL, _torch_files, required, retry=retry)
 
     def _load(self) -> Encode:
         disable_hub_telemetry()

@@ -72,12 +72,12 @@ _loaded: dict[str, Loaded] = {}
 
 
 def load_tokenizer(
-    choice: str | Tokenizer | Callable[[str], int] = "o200k_base", *, retry: bool = False, briefly: bool = False
+    choice: str | Tokenizer | Callable[[str], int] = "o200k_base", *, retry: bool = False, lazy: bool = False
 ) -> Loaded:
     """The tokenizer, and a warning if it is a stand-in for the one chosen.
 
     A string is a tiktoken encoding, the path of a tokenizer.json, `hf:NAME` or `bytes`.
-    A download that failed lately is tried again only with `retry`. `briefly` says that there may be little to count,
+    A download that failed lately is tried again only with `retry`. `lazy` says that there may be little to count,
     so that a quick start matters more than a steady pace. The counts are the same.
     """
     if isinstance(choice, str):
@@ -86,7 +86,7 @@ def load_tokenizer(
             if key not in _loaded or (retry and _loaded[key][1]):
                 _loaded[key] = _load(key, retry)
             loaded = _loaded[key]
-        if isinstance(loaded[0], _Tiktoken) and not briefly:
+        if isinstance(loaded[0], _Tiktoken) and not lazy:
             loaded[0].encoding()
         return loaded
     if isinstance(choice, Tokenizer):

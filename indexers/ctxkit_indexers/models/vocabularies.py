@@ -132,7 +132,9 @@ def _download(url: str, sha256: str) -> bytes:
     deadline = time.monotonic() + _DOWNLOAD_SECONDS
     data = bytearray()
     try:
-        with downloads.promptly(lambda: requests.get(url, stream=True, timeout=downloads.ANSWER_SECONDS)) as response:
+        with downloads.with_timeout(
+            lambda: requests.get(url, stream=True, timeout=downloads.ANSWER_SECONDS)
+        ) as response:
             if not response.ok:
                 raise OSError(f"HTTP {response.status_code}")
             for block in response.iter_content(1 << 12):

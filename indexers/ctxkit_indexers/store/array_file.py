@@ -19,7 +19,7 @@ import numpy as np
 
 from ctxkit_indexers.arrays import Arrays
 from ctxkit_indexers.source.stamps import settled_stamp, stamp_of
-from ctxkit_indexers.system import patiently, replacing
+from ctxkit_indexers.system import replacing, with_retries
 
 _ALIGNMENT = 64
 _BLOCK_BYTES = 1 << 19
@@ -59,7 +59,7 @@ def write_arrays(path: Path, arrays: Arrays) -> None:
 def read_arrays(path: Path, *, mapped: bool = True) -> Arrays:
     """Read a file's arrays. One that will be replaced must not be mapped: Windows forbids it."""
     try:
-        with patiently(lambda: path.open("rb")) as file:
+        with with_retries(lambda: path.open("rb")) as file:
             _check(path, file, file.seek(0, os.SEEK_END))  # Before mapping it, or Windows would not let it be removed.
             file.seek(0)
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if mapped else file.read()

@@ -23,7 +23,7 @@ from ctxkit_indexers.store.array_file import (
 )
 from ctxkit_indexers.store.snapshot import Manifest, Snapshot
 from ctxkit_indexers.store.version import difference_from, index_version
-from ctxkit_indexers.system import DRAFTS, patiently, write_whole
+from ctxkit_indexers.system import DRAFTS, with_retries, write_whole
 
 
 def remove_unused_indexes(folders: Iterable[Path]) -> None:
@@ -49,7 +49,7 @@ class IndexFolder:
     def load(self, loaded: Snapshot | None) -> Snapshot | None:
         """The current snapshot, if there is one, sharing what it can with the one that is already loaded."""
         try:
-            data = without_checksum(patiently(self._manifest.read_bytes)) or b""
+            data = without_checksum(with_retries(self._manifest.read_bytes)) or b""
         except OSError:
             if any(self.path.glob("*.arrays")):
                 raise Damaged("its manifest is missing, or its first build did not finish") from None

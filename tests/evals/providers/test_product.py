@@ -3,6 +3,8 @@ import tomllib
 import pytest
 
 import ctxkit
+from ctxkit.engine import engine_of
+from ctxkit.pack.request import PackRequest
 from ctxkit_evals.records import Region
 from samples import SHOP
 
@@ -13,8 +15,9 @@ QUERY = "How does checkout compute the total of a Cart?"
 def test_a_strategy_gives_the_products_own_pack_and_ranking(provider, shop):
     context = provider("default", SHOP, STRATEGIES).provide(QUERY, 600)
     assert context.text == shop.pack(QUERY, 600).text
-    hits = [Region(hit.path, hit.start_line, hit.end_line) for hit in shop.search(QUERY, len(context.ranked))]
-    assert context.ranked[0] == hits[0] and set(context.ranked) == set(hits)  # A search spreads its hits over files.
+    ranking = engine_of(shop).pack(PackRequest(QUERY, 600)).ranking  # A search would spread its hits over files.
+    hits = map(ranking.hit, range(len(ranking)))
+    assert context.ranked == [Region(hit.path, hit.start_line, hit.end_line) for hit in hits]
     assert len(context.ranked) > len(context.spans)
 
 

@@ -99,7 +99,7 @@ def test_a_brief_use_builds_the_encoder_only_for_a_text_that_needs_it(o200k, mon
     built = []
     monkeypatch.setattr(loading, "_loaded", {})
     monkeypatch.setattr(loading, "build_encoding", lambda *_: built.append(o200k) or o200k)
-    tokenizer, _ = load_tokenizer(briefly=True)
+    tokenizer, _ = load_tokenizer(lazy=True)
     assert tokenizer.count("def café():\n") == len(o200k.encode_ordinary("def café():\n")) and not built
     assert tokenizer.count(odd) == len(o200k.encode_ordinary(odd)) and len(built) == 1
 
