@@ -172,7 +172,7 @@ class Engine:
             scope = scope_of(self.refresh(), self.root, (), include, exclude)
             ranking, _ = self._rank(query, scope, chosen, limit * _TOKENS_OF_A_HIT)
             if not self._ranker:  # A user's ranker has the last word.
-                ranking = across_files(ranking)
+                ranking = across_files(ranking, is_calibrated=chosen.ranker == "weighted")
             self.vectors.resume(scope.snapshot)
         return Hits(map(ranking.hit, range(min(limit, len(ranking)))), messages(notices))
 

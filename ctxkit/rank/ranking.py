@@ -86,17 +86,18 @@ def rank(candidates: Candidates, strategy: Strategy, user_ranker: Ranker | None 
     return ranking if strategy.ranker == "rrf" else _put_asked_first(ranking, candidates.evidence)
 
 
-def across_files(ranking: Ranking) -> Ranking:
+def across_files(ranking: Ranking, is_calibrated: bool) -> Ranking:
     """Reorder for a list of hits. Its reader can open a file, so another file says more than the same one again.
 
-    A file's first hit stands for the whole file, and so is worth the chances of all its units.
+    A file's first hit stands for the whole file, and so is worth the chances of all its units, if those are
+    calibrated. Fused ranks are so flat that the longest file would win.
     """
     table = ranking.snapshot.units
     files = table.file[ranking.units]
     by_file = np.argsort(files, kind="stable")
     place_in_file = np.empty(len(files))
     place_in_file[by_file] = np.arange(len(files)) - np.searchsorted(files[by_file], files[by_file])
-    of_files = np.bincount(files, ranking.chances)[files]
+    of_files = np.bincount(files, ranking.chances)[files] if is_calibrated else ranking.chances
     worth = np.where(place_in_file == 0, of_files, ranking.chances * _NEXT_IN_FILE**place_in_file)
     worth[: ranking.asked_for] = np.inf
     # One hit is enough for a long definition, unless the query cites lines in its other parts.
