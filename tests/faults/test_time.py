@@ -414,7 +414,11 @@ def test_of_eight_processes_one_builds_and_none_fails(root):
         for turn in range(20):
             write_files(root, {"notes.py": f"def note_{turn}():\n    pass\n"})
             time.sleep(0.02)
-        assert [json.loads(process.stdout.readline()) for process in eight] == [[[True, []]] * 5] * 8
+        packs = [pack for process in eight for pack in json.loads(process.stdout.readline())]
+    assert [has_answer for has_answer, _ in packs] == [True] * 40
+    # A process that is slow enough finds the file changed at each of its readings, and rightly says so.
+    outrun = "notes.py kept changing while it was read, and was left out. Ask again."
+    assert {warning for _, warnings in packs for warning in warnings} <= {outrun}
 
 
 def test_vectors_of_two_models_never_mix(root, tmp_path, monkeypatch):
