@@ -34,7 +34,7 @@ from ctxkit_indexers.notices import warn
 
 # Turn tasks into examples: each candidate's signals, and whether it was needed.
 
-_MINED = 0.5
+_MINED = 0.25
 """What a mined task counts for beside a written one: a commit often changes more than its message is about."""
 
 Choices = tuple[tuple[int, ...], ...]

@@ -8,16 +8,18 @@ from pathlib import Path
 from typing import IO, Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from ctxkit.config.toml_file import convert, read_toml
 from ctxkit_evals.records import Task
 from ctxkit_evals.tasks.commits import Objects, deepen, open_repository
 from ctxkit_evals.tasks.corpus_names import CorpusName, is_url, last_name
-from ctxkit_evals.tasks.diffs import LineChange, changes_in, is_code, is_cosmetic
+from ctxkit_evals.tasks.diffs import LineChange, changes_in, is_code, is_cosmetic, kept_lines
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.phrases import show
 from ctxkit_indexers.source.records import Role
 from ctxkit_indexers.source.roles import role_of
+from ctxkit_indexers.source.text import lines_of, to_text
 
 # Past any of these a commit is a sweep, whose message cannot say where all its changes are.
 _MOST_FILES = 20
@@ -146,6 +148,7 @@ class _MinedHistory(Struct, forbid_unknown_fields=True):
     url: Annotated[str, Meta(min_length=1)]
     commit: Annotated[str, Meta(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})\Z")]
     count: Annotated[int, Meta(ge=1)]
+    tasks_per_tree: Annotated[int, Meta(ge=1)] = 1
 
 
 class _Manifest(Struct, forbid_unknown_fields=True):
@@ -162,8 +165,28 @@ def mine_manifest(path: Path) -> list[Task]:
         mined = mine(source, history.count, revision=history.commit)
         if len(mined) < history.count:
             raise UsageError(f"{path}: {history.url} gives {len(mined)} tasks, not {history.count}. Lower its count.")
+        if (size := history.tasks_per_tree) > 1:
+            objects, _ = open_repository(source, history.commit)
+            mined = [task for at in range(0, len(mined), size) for task in _on_one_tree(mined[at : at + size], objects)]
         tasks |= {task.id: task for task in mined}
     return list(tasks.values())
+
+
+def _on_one_tree(tasks: Sequence[Task], objects: Objects) -> Iterator[Task]:
+    """Ask them all of the oldest one's corpus, which is then indexed once. A task whose lines it lacks is left out."""
+    corpus = tasks[-1].corpus
+    older = objects.files(corpus.rpartition("@")[2])
+    for task in tasks:
+        own, paths = task.corpus.rpartition("@")[2], {fact.path for fact in task.facts}
+        if not paths <= older.keys():
+            continue
+        moved = {}
+        for path in paths:
+            versions = objects.contents([f"{own}:{path}", older[path]])
+            moved[path] = kept_lines(*(lines_of(to_text(version)) for version in versions))
+        if all(line in moved[fact.path] for fact in task.facts for line in fact.lines):
+            facts = (replace(fact, lines=tuple(moved[fact.path][line] for line in fact.lines)) for fact in task.facts)
+            yield replace(task, corpus=corpus, facts=tuple(facts))
 
 
 # Turn a commit message into a query, if it asks for anything.

@@ -149,6 +149,19 @@ def test_a_manifest_mines_its_pinned_history_however_much_must_be_fetched(histor
         load_tasks(manifest)
 
 
+def test_tasks_that_share_a_tree_follow_their_lines_back_to_it(history, tmp_path):
+    history.commit(ASK, {"cart.py": f"import tax\n{FIXED}", "tax.py": "RATE = 1\n"})
+    history.commit("Raise the rate of the sales tax", {"tax.py": "RATE = 2\n"})
+    doubled = f"import tax\n{FIXED}".replace("discount", "2 * discount")
+    history.commit("Double the discount on every basket", {"cart.py": doubled})
+    newest = history.commit("Round basket totals to cents", {"cart.py": doubled.replace("n amount", "n round(amount)")})
+    entry = f'url = "shop", commit = "{newest}", count = 4, tasks_per_tree = 4'
+    (tmp_path / "histories.toml").write_text(f"version = 1\nhistory = [{{ {entry} }}]")
+    rounding, oldest = load_tasks(tmp_path / "histories.toml")  # The other two change lines that the first tree lacks.
+    assert rounding.corpus == oldest.corpus == f"git:{history.folder}@{history.first}"
+    assert (rounding.facts, oldest.query) == ((Fact("cart.py", (4,)),), ASK)
+
+
 def test_the_command_writes_tasks_that_load(history, tmp_path):
     grow(history, 2)
     result = CliRunner().invoke(mine_command, [str(history.folder), "-n", "5", "-o", str(tmp_path / "out.jsonl")])

@@ -1,38 +1,46 @@
-"""Train the table so that a query's vector is nearer to the unit that it asks for than to that project's others."""
+"""Train the table so that a query's vector is nearer to the unit that it asks for than to that project's others.
 
-import random
-from collections.abc import Iterator, Sequence
+The ranker has BM25 and a unit's size beside the vectors. So does the training, and the table learns the rest.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from torch.nn.functional import embedding_bag, normalize
 
 from ctxkit_evals.studies.static_vectors.pairs import Mined, Origin
-from ctxkit_indexers.arrays import Floats, Ints, Keys, offsets_of, ranges
+from ctxkit_indexers.arrays import Bools, Floats, Ints, Keys, Progress, offsets_of, ranges
 from ctxkit_indexers.models.static import SHARES, SPARE_ROWS, Field, Vocabulary, damped, row_type
 from ctxkit_indexers.views.postings import Rows
 
 _INITIAL_SQUARES = torch.tensor([1.0, 0.05])
 """Added to Adagrad's sums of squares, so that one pair does not move a rare term far."""
+_NEAR_MISSES = 30
 
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
     """Chosen by retrieval on projects that were left out of the training."""
 
-    epochs: int = 2
     queries: int = 192
     """In a batch. They are of one project, so that each one's answer is a fair wrong answer for the others."""
-    hard_negatives: int = 96
+    doc_share: float = 0.5
+    """Of the pairs from doc comments, which are many and easy."""
+    neighbours: int = 96
     """Wrong answers from the files of the right ones."""
-    random_negatives: int = 500
+    near_misses: int = 300
+    """Wrong answers from BM25's best."""
+    random_negatives: int = 200
     """Wrong answers from anywhere in the project."""
-    inverse_temperature: float = 22.0
-    vector_rate: float = 0.25
-    weight_rate: float = 0.15
+    inverse_temperature: float = 16.0
+    bm25_weight: float = 3.0
+    vector_rate: float = 0.6
+    weight_rate: float = 0.3
     dropout: float = 0.2
     """The share of terms that a batch hides, so that no pair is learned by one rare word."""
 
@@ -54,6 +62,23 @@ class Documents:
         at = ranges(self.offsets[chosen], sizes)
         return self.rows[at], self.fields[at], self.counts[at], np.repeat(np.arange(len(chosen)), sizes)
 
+    def matrix(self, values: Floats, width: int) -> csr_array:
+        """For each document and row of the table, the sum of its entries' values."""
+        matrix = csr_array((values, self.rows, self.offsets), (len(self.offsets) - 1, width), copy=True)
+        matrix.sum_duplicates()
+        return matrix
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Each matrix has a row for each query that is `asked`, and a column for each unit that is `shown`."""
+
+    asked: Ints
+    shown: Ints
+    is_right: Bools
+    head_start: Floats
+    """The log-odds that a unit has without its vector."""
+
 
 class TrainingSet:
     def __init__(self, vocabulary: Vocabulary, mined: Mined) -> None:
@@ -64,9 +89,34 @@ class TrainingSet:
         self.bare_units = Documents(vocabulary, fields | {Field.BODY: Rows.of([mined.bodies_without_docs])}, self.size)
         texts = [f"\n{pair.query}" if pair.origin == "test" else pair.query for pair in self.pairs]
         self.queries = Documents(vocabulary, vocabulary.text_fields(texts), len(texts))
+        width = len(vocabulary.keys) + SPARE_ROWS
+        counts = self.units.matrix(self.units.counts**2, width)
+        lengths, terms = counts.sum(axis=1), np.diff(counts.indptr)
+        counts.data /= counts.data + np.repeat(0.3 + 0.9 * lengths / lengths.mean(), terms)  # BM25's saturation
+        holders = np.bincount(counts.indices, minlength=width)
+        asking = self.queries.matrix(self.queries.counts * (1 + (self.queries.fields == Field.TITLE)), width).sqrt()
+        asking.data *= np.log((self.size + 1) / (holders + 0.5))[asking.indices]
+        self._asking, self._postings, self._log_sizes = asking, counts.T.tocsr(), np.log(lengths + 10)
 
     def pairs_from(self, *origins: Origin) -> list[int]:
         return [number for number, pair in enumerate(self.pairs) if pair.origin in origins]
+
+    def batch(self, asked: Ints, recipe: Recipe, chance: np.random.Generator, with_bm25: bool) -> Batch:
+        right = [self.pairs[number].units for number in asked]
+        is_right = np.zeros((len(asked), self.size), bool)
+        is_right[np.repeat(np.arange(len(asked)), list(map(len, right))), np.concatenate(right)] = True
+        answers = np.array([unit for answer in right for unit in answer[:2]])
+        neighbours = chance.choice(answers, recipe.neighbours) + chance.integers(-6, 7, recipe.neighbours)
+        shown = np.union1d(
+            answers, [*neighbours % self.size, *chance.integers(self.size, size=recipe.random_negatives)]
+        )
+        if not with_bm25:
+            return Batch(asked, shown, is_right[:, shown], np.zeros((len(asked), len(shown))))
+        bm25 = (self._asking[asked] @ self._postings).toarray()
+        bm25 /= np.maximum(bm25.max(axis=1, keepdims=True), 1e-6)
+        best = np.argpartition(-bm25, min(_NEAR_MISSES, self.size - 1))[:, :_NEAR_MISSES]
+        shown = np.union1d(shown, chance.choice(best.ravel(), recipe.near_misses))
+        return Batch(asked, shown, is_right[:, shown], recipe.bm25_weight * bm25[:, shown] + self._log_sizes[shown])
 
 
 class Model:
@@ -80,19 +130,9 @@ class Model:
         self._squares = torch.zeros(len(self.vectors), 2)
         self._chance = np.random.default_rng(0)
 
-    def step(self, project: TrainingSet, units: Documents, asked: list[int], recipe: Recipe, decay: float) -> float:
-        right = [project.pairs[number].units for number in asked]
-        answers = np.array([unit for answer in right for unit in answer[:2]])
-        hard_negatives = self._chance.choice(answers, recipe.hard_negatives) + self._chance.integers(
-            -6, 7, recipe.hard_negatives
-        )
-        random_negatives = self._chance.integers(project.size, size=recipe.random_negatives)
-        shown = np.unique(np.concatenate([answers, hard_negatives % project.size, random_negatives]))
-        is_right = np.zeros((len(asked), project.size), bool)
-        is_right[np.repeat(np.arange(len(asked)), list(map(len, right))), np.concatenate(right)] = True
-        wanted = torch.tensor(is_right[:, shown]).float()
-
-        sides = [project.queries.entries(np.array(asked)), units.entries(shown)]
+    def step(self, queries: Documents, units: Documents, batch: Batch, recipe: Recipe, decay: float) -> None:
+        asked, shown, wanted = batch.asked, batch.shown, torch.tensor(batch.is_right).float()
+        sides = [queries.entries(asked), units.entries(shown)]
         rows, fields, counts, documents = map(np.concatenate, zip(*sides, strict=True))
         documents[len(sides[0][0]) :] += len(asked)
         kept = self._chance.random(len(rows)) >= recipe.dropout
@@ -100,7 +140,8 @@ class Model:
         at = torch.tensor(used).long()
         vectors, log_weights = self.vectors[at].requires_grad_(), self.log_weights[at].requires_grad_()
         sums = _summed(vectors, log_weights, rows, fields[kept], counts[kept], documents[kept], len(asked) + len(shown))
-        chances = (recipe.inverse_temperature * sums[: len(asked)] @ sums[len(asked) :].T).log_softmax(dim=1)
+        cosines = sums[: len(asked)] @ sums[len(asked) :].T
+        chances = (recipe.inverse_temperature * cosines + torch.tensor(batch.head_start).float()).log_softmax(dim=1)
         loss = -((chances * wanted).sum(dim=1) / wanted.sum(dim=1)).sum()
         vector_slopes, weight_slopes = torch.autograd.grad(loss, [vectors, log_weights])
         weight_slopes += weight_slopes.mean(dim=1, keepdim=True) * 3  # A term's fields learn from each other.
@@ -112,7 +153,6 @@ class Model:
         rates[torch.from_numpy(used >= len(self.vectors) - SPARE_ROWS)] = 0
         self.vectors.index_add_(0, at, vector_slopes.mul_(-rates[:, :1]))
         self.log_weights.index_add_(0, at, weight_slopes * -rates[:, 1:])
-        return loss.item() / len(asked)
 
     def table(self, keys: Keys) -> NDArray[Any]:
         vectors = self.vectors.numpy()
@@ -143,22 +183,19 @@ def _summed(
     return normalize(embedding_bag(torch.tensor(rows), vectors, starts, mode="sum", per_sample_weights=weights))
 
 
-def train(model: Model, projects: Sequence[TrainingSet], recipe: Recipe) -> Iterator[float]:
-    """Yields each epoch's mean loss."""
-    chance = random.Random(0)
-    for epoch in range(recipe.epochs):
-        batches = []
-        for project in projects:
-            # A doc line must not find itself, so it asks among units without their docs.
-            for units, asked in (
-                (project.units, project.pairs_from("message", "test")),
-                (project.bare_units, project.pairs_from("doc")),
-            ):
-                chance.shuffle(asked)
-                count = -(-len(asked) // recipe.queries)
-                batches += [(project, units, asked[start::count]) for start in range(count)]
-        chance.shuffle(batches)
-        decays = 1 - (epoch + np.arange(len(batches)) / len(batches)) / recipe.epochs / 2
-        yield float(
-            np.mean([model.step(*batch, recipe, float(decay)) for batch, decay in zip(batches, decays, strict=True)])
-        )
+def train(model: Model, projects: Sequence[TrainingSet], recipe: Recipe, progress: Progress) -> None:
+    """One pass over the pairs. More passes only learn the projects by heart."""
+    chance = np.random.default_rng(0)
+    batches = []
+    for project in projects:
+        docs = [number for number in project.pairs_from("doc") if chance.random() < recipe.doc_share]
+        for is_doc, asked in ((False, project.pairs_from("message", "test")), (True, docs)):
+            if count := -(-len(asked) // recipe.queries):
+                batches += [(project, is_doc, part) for part in np.array_split(chance.permutation(asked), count)]
+    for done, at in enumerate(chance.permutation(len(batches))):
+        project, is_doc, part = batches[at]
+        # A doc line must not find itself, so it asks among units without their docs, and without BM25.
+        units = project.bare_units if is_doc else project.units
+        batch = project.batch(part, recipe, chance, with_bm25=not is_doc)
+        model.step(project.queries, units, batch, recipe, decay=1 - done / len(batches) / 2)
+        progress("training", done + 1, len(batches))

@@ -21,11 +21,11 @@ Origin = Literal["message", "test", "doc"]
 
 _EXTENSIONS = "py js ts go rs java kt scala rb php c h cc cpp hpp cs swift ex exs lua tl dart"
 _CODE = tuple(f".{extension}" for extension in _EXTENSIONS.split())
-_MOST_BYTES = {Role.SOURCE: 3_000_000, Role.DOC: 250_000}
+_MOST_BYTES = {Role.SOURCE: 4_000_000, Role.DOC: 250_000}
 """Of one project, so that no project's words outweigh the others'."""
 _LARGEST_FILE = 250_000
-COMMITS_LISTED = 6000
-_COMMITS_READ = 2000
+COMMITS_LISTED = 15_000
+_COMMITS_READ = 5000
 _MOST_FILES = 6
 _MOST_UNITS = 5
 """A wider change is a clean-up, whose message says little about any one unit."""

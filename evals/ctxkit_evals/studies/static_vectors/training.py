@@ -75,10 +75,9 @@ def train_table(projects: Sequence[Mined], progress: Progress) -> NDArray[Any]:
     progress("teaching", len(texts), len(texts))
     inputs = distilling.input_vectors(words)
     distilled = distilling.distil(keys, inputs, texts, of_teacher, WIDTH)
-    model, recipe = Model(distilling.spread_out(distilled, inputs, frequencies), frequencies), Recipe()
+    model = Model(distilling.spread_out(distilled, inputs, frequencies), frequencies)
     vocabulary = Vocabulary(keys)
-    for epoch, _ in enumerate(train(model, [TrainingSet(vocabulary, mined) for mined in projects], recipe), 1):
-        progress("training", epoch, recipe.epochs)
+    train(model, [TrainingSet(vocabulary, mined) for mined in projects], Recipe(), progress)
     return model.table(keys)
 
 
