@@ -153,14 +153,15 @@ class VectorCache:
                 table.optimize(cleanup_older_than=timedelta(0), delete_unverified=True, **options)
 
     def _exclusively(self, action: Callable[[], T]) -> T:
-        """Run `action` under the lock; if the table is damaged, drop it and run `action` again."""
+        """Run `action` under the lock. A table can hold hours of work, so it is dropped only after two failures."""
         load_lancedb()
         self._folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self._folder / f"{self._name}.lock"):
-            try:
-                return action()
-            except Exception as error:
-                raise_if_the_disk_failed(error)
+            for _ in range(2):
+                try:
+                    return action()
+                except Exception as error:
+                    raise_if_the_disk_failed(error)
             if self._path.exists():
                 remove_tree(self._path)
                 warn("vectors", "The vector cache was damaged, so it was emptied. `ctxkit index` fills it again.")

@@ -140,6 +140,18 @@ def test_a_full_disk_is_reported_and_loses_nothing(cache, monkeypatch):
     assert found(cache, [1, 2]) == [1]
 
 
+def test_one_passing_failure_does_not_empty_the_table(cache, monkeypatch):
+    def fail_once(*_):
+        monkeypatch.undo()
+        raise RuntimeError("lance error: try again")
+
+    put(cache, [1])
+    monkeypatch.setattr(type(cache._open()), "add", fail_once)
+    with gather() as warnings:
+        put(cache, [2])
+    assert found(cache, [1, 2]) == [1, 2] and not warnings
+
+
 def test_processes_share_a_table_and_killing_them_loses_no_finished_put(cache, tmp_path, caplog):
     command = [sys.executable, "-c", WRITER, str(tmp_path)]
     writers = [subprocess.Popen([*command, start], stdout=subprocess.PIPE, text=True) for start in ("0", "50")]
