@@ -28,7 +28,7 @@ Judge = Callable[[str, str], bool | None]
 _KINDS = ("fact", "decision", "procedure", "preference")
 _MOST_BY_MEANING = 10
 _MOST_JUDGED = 8
-_RELATED_COSINE = 0.25
+_RELATED_COSINE = 0.22
 """Below this, a judge is not asked: a model of inference often calls unrelated statements contradictory."""
 _CONTRADICTS = 0.5
 _SAYS_THE_SAME = 0.95

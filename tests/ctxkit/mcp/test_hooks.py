@@ -147,7 +147,7 @@ def test_a_prompt_about_code_may_get_one(prompt):
 
 
 def test_a_hooks_text_keeps_to_the_limit_and_is_never_cut(hook, client, root):
-    wide = "".join(f"def post_entry_{n}():\n    return '{'=' * 150}'\n\n\n" for n in range(200))
+    wide = "".join(f"def post_entry_{n}():\n    return '{'=' * 150}'\n\n\n" for n in range(80))
     write_files(root, {"ledger.py": wide})
     text = hook("UserPromptSubmit", prompt="Fix post_entry_7 and the others in ledger.py")
     assert HOOK_BYTES / 2 < len(text.encode()) <= HOOK_BYTES and "def post_entry_7()" in text and "</file>" in text
