@@ -21,7 +21,7 @@ QUESTIONS = PROJECT / "datasets" / "questions"
 RESULTS = PROJECT / ".ci" / "gate-results"
 
 # For each budget, the fewest tasks whose packs must have all their facts.
-FLOORS = {500: 52, 1000: 69, 2000: 82}
+FLOORS = {500: 56, 1000: 69, 2000: 82}
 TASK_COUNT = 103
 
 # These questions name a git URL. The same release's source archive is one small download from a package registry.

@@ -177,12 +177,12 @@ def _on_one_tree(tasks: Sequence[Task], objects: Objects) -> Iterator[Task]:
     corpus = tasks[-1].corpus
     older = objects.files(corpus.rpartition("@")[2])
     for task in tasks:
-        own, paths = task.corpus.rpartition("@")[2], {fact.path for fact in task.facts}
+        own, paths = objects.files(task.corpus.rpartition("@")[2]), {fact.path for fact in task.facts}
         if not paths <= older.keys():
             continue
         moved = {}
         for path in paths:
-            versions = objects.contents([f"{own}:{path}", older[path]])
+            versions = objects.contents([own[path], older[path]])
             moved[path] = kept_lines(*(lines_of(to_text(version)) for version in versions))
         if all(line in moved[fact.path] for fact in task.facts for line in fact.lines):
             facts = (replace(fact, lines=tuple(moved[fact.path][line] for line in fact.lines)) for fact in task.facts)
