@@ -143,7 +143,7 @@ def built(root):
     """Every entry, array and vector. Only the segments' names and the files' stamps may differ between builds."""
     with ctxkit.open(root, background=False) as repo:
         snapshot = repo._engine.refresh().snapshot
-        vectors = repo._engine.vectors.at_hand(snapshot, [])
+        vectors = repo._engine.vectors.at_hand(snapshot)
         assert vectors.vector_count > 120 and not len(vectors.missing)
         [main] = repo._engine.index.folder.path.glob("vectors-*/main")
         manifest = snapshot.manifest

@@ -160,7 +160,7 @@ def test_a_diff_with_an_endless_line_or_countless_hunks(tmp_path):
 @pytest.mark.slow
 def test_a_patch_of_countless_changes_in_one_hunk():
     count = 50_000
-    changes = list(changes_in(["--- a/a.py", f"@@ -1,{count} +1,{2 * count} @@", *[" a", "+b"] * count]))
+    changes = list(changes_in(["--- a/a.py", "+++ b/a.py", f"@@ -1,{count} +1,{2 * count} @@", *[" a", "+b"] * count]))
     assert [change.neighbours for change in (changes[0], changes[-1])] == [(1, 2), (count,)]
 
 
