@@ -184,7 +184,7 @@ def _summed(
 
 
 def train(model: Model, projects: Sequence[TrainingSet], recipe: Recipe, progress: Progress) -> None:
-    """One pass over the pairs. More passes only learn the projects by heart."""
+    """One pass over the pairs. More passes did no better on other projects."""
     chance = np.random.default_rng(0)
     batches = []
     for project in projects:
