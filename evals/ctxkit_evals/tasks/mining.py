@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ctxkit.config.toml_file import convert, read_toml
 from ctxkit_evals.records import Task
 from ctxkit_evals.tasks.commits import Objects, deepen, open_repository
-from ctxkit_evals.tasks.corpus_names import CorpusName, is_url, last_name
+from ctxkit_evals.tasks.corpus_names import CorpusName, is_url, last_name, parse_corpus
 from ctxkit_evals.tasks.diffs import LineChange, changes_in, is_code, is_cosmetic, kept_lines
 from ctxkit_indexers.errors import UsageError
 from ctxkit_indexers.phrases import show
@@ -175,12 +175,12 @@ def mine_manifest(path: Path) -> list[Task]:
 def _on_one_tree(tasks: Sequence[Task], objects: Objects) -> Iterator[Task]:
     """Ask them all of the oldest one's corpus, which is then indexed once. A task whose lines it lacks is left out."""
     corpus = tasks[-1].corpus
-    older = objects.files(corpus.rpartition("@")[2])
+    older = objects.files(parse_corpus(corpus).version)
     for task in tasks:
-        own, paths = objects.files(task.corpus.rpartition("@")[2]), {fact.path for fact in task.facts}
+        paths = {fact.path for fact in task.facts}
         if not paths <= older.keys():
             continue
-        moved = {}
+        own, moved = objects.files(parse_corpus(task.corpus).version), {}
         for path in paths:
             versions = objects.contents([own[path], older[path]])
             moved[path] = kept_lines(*(lines_of(to_text(version)) for version in versions))

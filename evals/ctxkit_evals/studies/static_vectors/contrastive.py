@@ -16,11 +16,15 @@ from torch.nn.functional import embedding_bag, normalize
 from ctxkit_evals.studies.static_vectors.pairs import Mined, Origin
 from ctxkit_indexers.arrays import Bools, Floats, Ints, Keys, Progress, offsets_of, ranges
 from ctxkit_indexers.models.static import SHARES, SPARE_ROWS, Field, Vocabulary, damped, row_type
+from ctxkit_indexers.views.bm25 import K1
 from ctxkit_indexers.views.postings import Rows
 
 _INITIAL_SQUARES = torch.tensor([1.0, 0.05])
 """Added to Adagrad's sums of squares, so that one pair does not move a rare term far."""
-_NEAR_MISSES = 30
+_B = 0.75
+"""BM25's usual value, which the shipped table was trained with. The index has a lower one."""
+_BM25_HITS = 30
+"""Near misses are drawn from this many of each query's best."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +96,7 @@ class TrainingSet:
         width = len(vocabulary.keys) + SPARE_ROWS
         counts = self.units.matrix(self.units.counts**2, width)
         lengths, terms = counts.sum(axis=1), np.diff(counts.indptr)
-        counts.data /= counts.data + np.repeat(0.3 + 0.9 * lengths / lengths.mean(), terms)  # BM25's saturation
+        counts.data /= counts.data + np.repeat(K1 * (1 - _B + _B * lengths / lengths.mean()), terms)
         holders = np.bincount(counts.indices, minlength=width)
         asking = self.queries.matrix(self.queries.counts * (1 + (self.queries.fields == Field.TITLE)), width).sqrt()
         asking.data *= np.log((self.size + 1) / (holders + 0.5))[asking.indices]
@@ -114,7 +118,7 @@ class TrainingSet:
             return Batch(asked, shown, is_right[:, shown], np.zeros((len(asked), len(shown))))
         bm25 = (self._asking[asked] @ self._postings).toarray()
         bm25 /= np.maximum(bm25.max(axis=1, keepdims=True), 1e-6)
-        best = np.argpartition(-bm25, min(_NEAR_MISSES, self.size - 1))[:, :_NEAR_MISSES]
+        best = np.argpartition(-bm25, min(_BM25_HITS, self.size - 1))[:, :_BM25_HITS]
         shown = np.union1d(shown, chance.choice(best.ravel(), recipe.near_misses))
         return Batch(asked, shown, is_right[:, shown], recipe.bm25_weight * bm25[:, shown] + self._log_sizes[shown])
 
